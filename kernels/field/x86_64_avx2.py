@@ -5,45 +5,23 @@ products.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from itertools import chain
 
 from ctcheck.kernels.assembly.code import Address, Value, View
 from ctcheck.kernels.assembly.x86_64 import X86, YMM, as_xmm
-from ctcheck.kernels.field.interface import Bound, EmittingField, Layout, Limb
+from ctcheck.kernels.field.interface import Bound, Layout, Limb
 from ctcheck.kernels.field.ten_limbs import MAXIMA, TWO_P, WEIGHTS, WIDTHS, limbs_of, square_terms
+from ctcheck.kernels.field.x86_64_columns import Column, ColumnField, Element
 
 
-@dataclass(frozen=True, eq=False)
-class Column:
-    """One number in each lane, none above `maximum`. If `dirty`, the upper 32 bits of a lane are not part of it."""
-
-    value: Value
-    maximum: int
-    dirty: bool = False
-
-
-Element = tuple[Column, ...]
-
-
-class VectorField(EmittingField[Element]):
+class VectorField(ColumnField):
+    BIAS = TWO_P
     size = 320
     code: X86
 
     def __init__(self, code: X86) -> None:
         self.code = code
-
-    def add(self, x: Element, y: Element) -> Element:
-        return tuple(map(self.plus, x, y))
-
-    def sub(self, x: Element, y: Element) -> Element:
-        """x + 2p - y, so that no limb is negative."""
-        assert all(limb.maximum <= bias for limb, bias in zip(y, TWO_P, strict=True))
-        biased = self.add(x, tuple(map(self.splat, TWO_P)))
-        return tuple(
-            Column(self.code.op("vpsubq", a.value, b.value), a.maximum) for a, b in zip(biased, y, strict=True)
-        )
 
     def mul(self, x: Element, y: Element) -> Element:
         """Karatsuba on even and odd limbs: x y = (e + 2^52 o) + 2^26 (m - e - o).
@@ -127,10 +105,6 @@ class VectorField(EmittingField[Element]):
 
     def splat(self, number: int) -> Column:
         return Column(self.code.vector([number] * 4), number)
-
-    def plus(self, x: Column, y: Column) -> Column:
-        assert x.maximum + y.maximum < 2**64 and not (x.dirty or y.dirty)
-        return Column(self.code.op("vpaddq", x.value, y.value), x.maximum + y.maximum)
 
     def times(self, x: Column, y: Column) -> Column:
         assert max(x.maximum, y.maximum) < 2**32

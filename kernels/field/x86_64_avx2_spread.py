@@ -14,7 +14,8 @@ from ctcheck.kernels.assembly.x86_64 import X86, YMM
 from ctcheck.kernels.curve import A24
 from ctcheck.kernels.field.interface import Bound, EmittingField, Layout, Limb
 from ctcheck.kernels.field.ten_limbs import MAXIMA, TIGHT, TWO_P, WEIGHTS, WIDTHS, excess
-from ctcheck.kernels.field.x86_64_avx2 import Column, Element, VectorField
+from ctcheck.kernels.field.x86_64_avx2 import VectorField
+from ctcheck.kernels.field.x86_64_columns import Column, Element
 
 _SWAP_NEIGHBOURS = 0b01_00_11_10
 _ONES = 2**64 - 1

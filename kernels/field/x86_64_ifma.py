@@ -6,29 +6,18 @@ have above bit 51, so factors must be carried first. Products are left uncarried
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from ctcheck.kernels.assembly.avx512 import Avx512, under
 from ctcheck.kernels.assembly.code import Address, Value, View
-from ctcheck.kernels.field.interface import Bound, EmittingField, Layout, Limb
+from ctcheck.kernels.field.interface import Bound, Layout, Limb
+from ctcheck.kernels.field.x86_64_columns import Column, ColumnField, Element
 
 WIDTH = 51
 P_LIMBS = (2**WIDTH - 19, *[2**WIDTH - 1] * 4)
 MAXIMA = {"tight": 2**51 + 2**18, "loose": 2**52 - 1, "product": 300 * 2**52}
 BIAS = tuple(1024 * limb for limb in P_LIMBS)
 """A multiple of p from which any product can be taken limb by limb."""
-
-
-@dataclass(frozen=True, eq=False)
-class Column:
-    """One number in each lane, none above `maximum`."""
-
-    value: Value
-    maximum: int
-
-
-Element = tuple[Column, ...]
 
 
 class Term(NamedTuple):
@@ -52,25 +41,16 @@ def square_terms(x: Element) -> list[Term]:
     return [Term(i + j, 1 if i == j else 2, x[i], x[j]) for i in range(5) for j in range(i, 5)]
 
 
-class IfmaField(EmittingField[Element]):
+class IfmaField(ColumnField):
     """With `hurried`, a product takes more instructions and fewer cycles from start to end, for when nothing else can
     overlap it. With `by_vpmullq`, that multiplies by 19, which AMD's cores do quickly and Intel's slowly."""
 
+    BIAS = BIAS
     code: Avx512
 
     def __init__(self, code: Avx512, *, hurried: bool = False, by_vpmullq: bool = False) -> None:
         self.code, self.size = code, 5 * code.VECTORS.size
         self._hurried, self._by_vpmullq = hurried, by_vpmullq
-
-    def add(self, x: Element, y: Element) -> Element:
-        return tuple(map(self.plus, x, y))
-
-    def sub(self, x: Element, y: Element) -> Element:
-        assert all(limb.maximum <= bias for limb, bias in zip(y, BIAS, strict=True))
-        biased = self.add(x, tuple(map(self.splat, BIAS)))
-        return tuple(
-            Column(self.code.op("vpsubq", a.value, b.value), a.maximum) for a, b in zip(biased, y, strict=True)
-        )
 
     def mul(self, x: Element, y: Element) -> Element:
         return self.total(product_terms(x, y))
@@ -144,10 +124,6 @@ class IfmaField(EmittingField[Element]):
 
     def splat(self, number: int) -> Column:
         return Column(self.code.vector([number] * self.code.lanes), number)
-
-    def plus(self, x: Column, y: Column) -> Column:
-        assert x.maximum + y.maximum < 2**64
-        return Column(self.code.op("vpaddq", x.value, y.value), x.maximum + y.maximum)
 
     def load(self, address: Address, bounds: Sequence[Bound]) -> list[Element]:
         return [

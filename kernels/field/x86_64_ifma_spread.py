@@ -10,11 +10,10 @@ from dataclasses import dataclass, replace
 from ctcheck.kernels.assembly.avx512 import under
 from ctcheck.kernels.assembly.code import Address, Value
 from ctcheck.kernels.field.interface import Bound, EmittingField, Entry, Layout
+from ctcheck.kernels.field.x86_64_columns import Column, Element
 from ctcheck.kernels.field.x86_64_ifma import (
     BIAS,
     MAXIMA,
-    Column,
-    Element,
     IfmaField,
     Term,
     lane_layout,
