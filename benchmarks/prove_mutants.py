@@ -28,6 +28,7 @@ from ctcheck.algebra.prove import prove
 from ctcheck.algebra.search import Search
 from ctcheck.algebra.statement import Statement
 from ctcheck.contract import Buffer
+from ctcheck.isa.operations import mask
 from ctcheck.kernels.claims import prove_targets
 from ctcheck.parallel import ordered_map
 from ctcheck.reports.plain import table
@@ -72,7 +73,7 @@ class Native:
     def random_hash(self) -> bytes:
         """Of the outputs for a million inputs, each limb uniform below a power of two within its bound."""
         statement = Statement(self.target.contract, self.target.claim)
-        limits = {v: terms.ones((v.high + 1).bit_length() - 1) for v in terms.cone(statement.cells.values())}
+        limits = {v: mask((v.high + 1).bit_length() - 1) for v in terms.cone(statement.cells.values())}
         masks = statement.arguments(limits) | {b.name: 0 for b in self.target.contract.buffers if b.role == "out"}
         return self._run(RANDOM_TESTS, [masks])
 

@@ -6,12 +6,11 @@ from typing import NamedTuple
 from ctcheck.algebra.faults import can_fault, needs_alignment
 from ctcheck.algebra.memory import StopError
 from ctcheck.binary.image import Image, Section
+from ctcheck.code.addresses import with_addresses_marked
 from ctcheck.code.code import code_of
 from ctcheck.code.liveness import live_operations
-from ctcheck.isa.ir import Decoded, Meaning, Op
+from ctcheck.isa.ir import Decoded, Meaning, Op, Operand
 from ctcheck.isa.machines import architecture
-
-_LINK_ADDRESS = "link address"
 
 
 class Instruction(NamedTuple):
@@ -50,29 +49,42 @@ class Code(dict[int, Instruction]):
     def _lift(self, section: Section, decoded: Decoded) -> Instruction:
         """Code that is not position-independent holds addresses as constants, and these depend on the link."""
         meaning, adds_page_offset = self._arch.lift(decoded), False
+        if section.group != self._image.fixed_group:  # there an address is a plain number, until it is used
+            meaning = meaning._replace(ops=tuple(_with_places_as_words(meaning.ops)))
+            meaning = with_addresses_marked(self._image, section, decoded, meaning)
         content = section.read(decoded.address, decoded.size)
+        marked = {op.args[0] for op in meaning.ops if op.kind == "address"}
+        marked -= {arg for op in meaning.ops if op.kind != "address" for arg in op.args}
         for start, end in section.addresses_in(decoded.address, decoded.size):
             field = section.read(start, end - start)
-            address = int.from_bytes(field, "little")
             if content.count(field) > 1:
                 meaning = Meaning((), "unsupported", note="a constant cannot be told from an address beside it")
-            elif any(address in op.args for op in meaning.ops):
-                meaning = meaning._replace(ops=tuple(_with_address(meaning.ops, address)))
-            else:
-                adds_page_offset = True
+            adds_page_offset |= int.from_bytes(field, "little") not in marked
+        meaning = meaning._replace(ops=tuple(_with_whole_addresses(meaning.ops)))
         if can_fault(self._image.arch, decoded):
             meaning = meaning._replace(ops=tuple(_with_checked_divisions(meaning.ops)))
         is_strict = needs_alignment(self._image.arch, decoded)
         return Instruction(decoded.text, decoded.address + decoded.size, meaning, adds_page_offset, is_strict)
 
 
-def _with_address(ops: Sequence[Op], address: int) -> Iterator[Op]:
+def _with_places_as_words(ops: Sequence[Op]) -> Iterator[Op]:
+    """Only operations on words have their addresses marked, and an access may have any width."""
     for op in ops:
-        if op.kind != "address" and address in op.args:
-            yield Op("address", 64, _LINK_ADDRESS, (address,))
-            args = tuple(_LINK_ADDRESS if arg == address else arg for arg in op.args)
-            op = op._replace(width=64 if op.kind == "copy" else op.width, args=args)
+        if op.kind in ("load", "store") and isinstance(op.args[0], int):
+            yield Op("copy", 64, "place", op.args[:1])
+            op = op._replace(args=("place", *op.args[1:]))
         yield op
+
+
+def _with_whole_addresses(ops: Sequence[Op]) -> Iterator[Op]:
+    """An address that the linker has fitted into 32 bits loses nothing in a copy of that width."""
+    low: set[Operand] = set()
+    for op in ops:
+        yield op._replace(width=64) if op.kind == "copy" and op.args[0] in low else op
+        if op.kind == "address" and any(op.args[2:]):
+            low.add(op.out)
+        else:
+            low.discard(op.out)
 
 
 def _with_checked_divisions(ops: Sequence[Op]) -> Iterator[Op]:

@@ -17,6 +17,7 @@ from ctcheck.algebra.equality import equal
 from ctcheck.algebra.terms import Term, Value
 from ctcheck.algebra.x25519 import x25519_term
 from ctcheck.errors import InputError, suggestion
+from ctcheck.isa.operations import mask
 
 MAX_LENGTH = 20_000
 MAX_NESTING = 100
@@ -315,7 +316,7 @@ def _bitwise(kind: str, a: Value, b: Value) -> Value:
     a, b = terms.as_fields(a), terms.as_fields(b)
     width = max(_size(a), _size(b)) + 1
     if kind == "and" and isinstance(b, int) and terms.interval(a)[0] >= 0:
-        b &= terms.ones(_size(a))
+        b &= mask(_size(a))
     if min(terms.interval(a)[0], terms.interval(b)[0]) >= 0:
         return terms.bitwise(kind, a, b)
     wrapped = terms.bitwise(kind, terms.bits(a, 0, width), terms.bits(b, 0, width))
@@ -387,7 +388,7 @@ def _x25519(*arguments: Meaning) -> Value:
     if any(isinstance(argument, Bytes) and argument.size != 32 for argument in arguments):
         raise ConditionError("x25519 takes 32 bytes each of scalar and u-coordinate. Slice them, as in `k[0:32]`.")
     values = [_number(argument) for argument in arguments]
-    if not all(terms.fits(value, 0, terms.ones(256)) for value in values):
+    if not all(terms.fits(value, 0, mask(256)) for value in values):
         raise ConditionError("x25519 takes numbers from 0 to 2**256 - 1.")
     return x25519_term(*values)
 

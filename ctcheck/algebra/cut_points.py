@@ -22,6 +22,7 @@ from ctcheck.algebra.solver import Solver
 from ctcheck.algebra.statement import Statement
 from ctcheck.algebra.terms import Term, Value, is_a
 from ctcheck.binary.image import Image
+from ctcheck.isa.operations import mask
 from ctcheck.target import Claim
 
 
@@ -113,7 +114,7 @@ def _cut(limbs: Sequence[Limb], cuts: dict[Limb, tuple[Value, Value]], machine: 
         whole = machine.registers[limb.register]
         computed = terms.bits(whole, limb.start, limb.width)
         is_plain = isinstance(computed, int) or computed.kind == "input"
-        named = computed if is_plain else terms.fresh("limb", 0, min(limb.maximum, terms.ones(limb.width)))
+        named = computed if is_plain else terms.fresh("limb", 0, min(limb.maximum, mask(limb.width)))
         cuts[limb] = computed, named
         width = machine.arch.registers[limb.register]
         machine.registers[limb.register] = lower("insert", width, 0, [whole, named, limb.start, limb.width])

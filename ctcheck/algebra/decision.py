@@ -84,9 +84,9 @@ class Prover:
         for term in cone:
             value = new[term] = rebuilt(term, [new.get(arg, arg) for arg in term.args])
             if term in masking and is_a(value, "remainder") and set(self._samples[term]) == {0, max(value.high, 3)}:
-                mask = terms.select(terms.quotient(value, value.high), value.high, 0)
-                if self._proves_zero(self._translator.polynomial(terms.subtract(value, mask)), (), THOROUGH):
-                    new[term] = mask
+                choice = terms.select(terms.quotient(value, value.high), value.high, 0)
+                if self._proves_zero(self._translator.polynomial(terms.subtract(value, choice)), (), THOROUGH):
+                    new[term] = choice
         return [new.get(goal, goal) for goal in goals]
 
     def hints(self) -> list[dict[Term, int]]:

@@ -8,6 +8,7 @@ from ctcheck.algebra.memory import MAX_FRAME, Memory, Region, StopError, bytes_o
 from ctcheck.algebra.terms import Term, Value, bits
 from ctcheck.binary.image import Image
 from ctcheck.isa.ir import Architecture
+from ctcheck.isa.operations import mask
 from ctcheck.platform.calls import plan_call
 
 GO_ASSUMPTION = "the goroutine's stack is large enough, or Go's runtime grows it without changing the call"
@@ -23,7 +24,7 @@ class Registers(dict[str, Value]):
         self._widths = arch.registers
 
     def __missing__(self, name: str) -> Value:
-        value = self[name] = terms.fresh(name, 0, terms.ones(self._widths[name]))
+        value = self[name] = terms.fresh(name, 0, mask(self._widths[name]))
         return value
 
 

@@ -6,8 +6,9 @@ import operator
 from collections.abc import Callable, Sequence
 
 from ctcheck.algebra import terms
-from ctcheck.algebra.terms import Term, Value, add, bits, is_a, join, ones, product, quotient, remainder, subtract
+from ctcheck.algebra.terms import Term, Value, add, bits, is_a, join, product, quotient, remainder, subtract
 from ctcheck.isa import operations
+from ctcheck.isa.operations import mask
 
 _ADDRESS = 1 << 64
 
@@ -34,7 +35,7 @@ def _wrapping(exact: Callable[..., Value]) -> Callable[..., Value]:
         if exact is not product and (wholes := _wide_operands(width, args)):
             return remainder(exact(*wholes), 1 << width)
         lazy = exact(*(terms.unwrapped(arg, width) for arg in args))
-        small = terms.fits(lazy, -(1 << (width - 1)), ones(width - 1)) or terms.fits(lazy, 0, ones(width))
+        small = terms.fits(lazy, -(1 << (width - 1)), mask(width - 1)) or terms.fits(lazy, 0, mask(width))
         is_wide = exact is product and terms.is_wide_signed(lazy)
         return remainder(lazy if small or is_wide else exact(*args), 1 << width)
 
@@ -46,7 +47,7 @@ def _add(width: int, a: Value, b: Value, *carry: Value) -> Value:
     total = add(a, b, *carry)
     if is_a(total, "sum") and set(total.data[1:]) == {1} and any(is_a(arg, "join") for arg in total.args):
         parts = (total.data[0], *total.args)
-        if all(terms.fits(part, 0, ones(width)) for part in parts):
+        if all(terms.fits(part, 0, mask(width)) for part in parts):
             masks = [terms.possible_bits(part) for part in parts]
             if sum(masks) == functools.reduce(operator.or_, masks):
                 return functools.reduce(functools.partial(terms.bitwise, "or"), parts)
@@ -105,7 +106,7 @@ def _shift_left(width: int, value: Value, count: int) -> Value:
     if count >= width:
         return 0
     scaled = product(1 << count, terms.unwrapped(value, width))
-    is_small = terms.fits(scaled, -(1 << (width - 1)), ones(width - 1))
+    is_small = terms.fits(scaled, -(1 << (width - 1)), mask(width - 1))
     if is_small and terms.interval(scaled)[0] < 0 and not terms.piece_of_wide(value):
         return remainder(scaled, 1 << width)
     return join([(count, bits(value, 0, width - count))])
@@ -115,9 +116,9 @@ def _shift_right_signed(width: int, value: Value, count: int) -> Value:
     count = min(count, width - 1)
     if terms.unwrapped(value, width) != value:
         return remainder(quotient(signed(value, width), 1 << count), 1 << width)
-    sign = terms.select(bits(value, width - 1, 1), ones(width) - ones(width - count), 0)
+    sign = terms.select(bits(value, width - 1, 1), mask(width) - mask(width - count), 0)
     if count == width - 1:
-        return terms.select(bits(value, count, 1), ones(width), 0)
+        return terms.select(bits(value, count, 1), mask(width), 0)
     return add(bits(value, count, width - count), sign)
 
 
@@ -141,7 +142,7 @@ def gather(sources: Sequence[tuple[Value, int]]) -> Value:
 
 
 def _shuffle(width: int, source: Value, pattern: int) -> Value:
-    return gather([(source, index) for index in (pattern & ones(width)).to_bytes(width // 8, "little")])
+    return gather([(source, index) for index in (pattern & mask(width)).to_bytes(width // 8, "little")])
 
 
 def _select(width: int, condition: Value, a: Value, b: Value) -> Value:
@@ -150,7 +151,7 @@ def _select(width: int, condition: Value, a: Value, b: Value) -> Value:
 
 _RULES: dict[str, Callable[..., Value]] = {
     "copy": lambda w, a: a,
-    "not": lambda w, a: subtract(ones(w), a),
+    "not": lambda w, a: subtract(mask(w), a),
     "and": _and,
     "or": lambda w, a, b: terms.bitwise("or", a, b),
     "xor": lambda w, a, b: terms.bitwise("xor", a, b),
@@ -188,7 +189,7 @@ _CONSTANT_RULES: dict[str, tuple[int, Callable[..., Value]]] = {
 
 def _borrow(width: int, difference: Value) -> Value:
     """Written with the quotient that goes with the wrapped difference, so that the two cancel."""
-    if terms.fits(difference, -(1 << width), ones(width)):
+    if terms.fits(difference, -(1 << width), mask(width)):
         return subtract(0, quotient(difference, 1 << width))
     return _less(difference, 0)
 
@@ -243,4 +244,4 @@ def lower(kind: str, width: int, lane: int, args: Sequence[Value]) -> Value:
             return rule(width, *args)
     if all(isinstance(arg, int) for arg in args):
         return lower(kind, width, 0, args)
-    return terms.make("opaque", tuple(args), (kind, width), 0, ones(width))
+    return terms.make("opaque", tuple(args), (kind, width), 0, mask(width))

@@ -16,7 +16,7 @@ from ctcheck.binary.image import Image
 from ctcheck.contract import Argument, Call, Contract
 from ctcheck.isa.ir import Op
 from ctcheck.isa.machines import architecture
-from ctcheck.isa.operations import OPERATIONS
+from ctcheck.isa.operations import OPERATIONS, mask
 from ctcheck.platform import library
 from ctcheck.platform.calls import value_of
 
@@ -42,7 +42,7 @@ Unknown = Callable[[object, int], Value]  # an input for a place, of that many b
 
 
 def _anything(place: object, width: int) -> Value:
-    return terms.fresh("anything", 0, terms.ones(width))
+    return terms.fresh("anything", 0, mask(width))
 
 
 class Watcher(Protocol):
@@ -257,8 +257,8 @@ class SymbolicMachine:
 
     def _lower(self, op: Op, args: list[Value], key: tuple[object, ...]) -> Value:
         match op.kind, args:
-            case "and", [Term(kind="pointer", data=[self.memory.stack, _]), int(mask)]:
-                self._learn_alignment((1 << 64) - mask)
+            case "and", [Term(kind="pointer", data=[self.memory.stack, _]), int(kept)]:
+                self._learn_alignment((1 << 64) - kept)
         if any(is_a(arg, "pointer") for arg in args):
             return lower(op.kind, op.width, op.lane, args)
         if key not in self._shared:
@@ -279,6 +279,8 @@ class SymbolicMachine:
                 memory.write(bits(address, 0, 64), bytes_of(stored, size))
             case "address", [int(address)]:
                 return memory.address(address)
+            case "address", [int(address), int(group), _]:
+                return memory.counted_from(group, address)
             case "copy_memory", [to, source, int(count)] if count < _LONGEST_COPY:
                 for at in range(0, count * size, size):
                     memory.write(_offset(to, at), memory.read(_offset(source, at), size))
@@ -287,7 +289,7 @@ class SymbolicMachine:
             case "touch", _:
                 pass
             case "unknown" | "random", _:
-                return terms.fresh("a value that the machine chooses", 0, terms.ones(op.width))
+                return terms.fresh("a value that the machine chooses", 0, mask(op.width))
             case "check_divide" | "check_divide_signed", [dividend, divisor]:
                 if self._holds(division_faults(op.width, dividend, divisor, op.kind.endswith("signed"))):
                     raise StopError("its division faults", is_fault=True)
@@ -298,7 +300,7 @@ class SymbolicMachine:
     def _pointer_code(self, kind: str, value: Value, context: object) -> Value:
         """The processor chooses the top bits of a signed pointer, so all that code can do is to authenticate it."""
         if kind == "sign_pointer":
-            signed = terms.fresh("a signed pointer", 0, terms.ones(64))
+            signed = terms.fresh("a signed pointer", 0, mask(64))
             self._signed[signed] = value, context
             return signed
         original, used = self._signed.get(value, (0, None))
@@ -333,7 +335,7 @@ class SymbolicMachine:
         target = registers[arch.link_register] if arch.link_register else memory.load(stack_pointer, 8)
         kept = {name: registers[name] for name in (*arch.convention.callee_saved, arch.thread_pointer)}
         for vector in arch.convention.saved_vectors:
-            upper = terms.fresh(vector, 0, terms.ones(64))
+            upper = terms.fresh(vector, 0, mask(64))
             kept[vector] = gather([*bytes_of(registers[vector], 8), *bytes_of(upper, 8)])
         registers.clear()
         registers.update({**kept, arch.convention.result: to})

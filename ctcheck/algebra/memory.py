@@ -7,6 +7,7 @@ from ctcheck.algebra import terms
 from ctcheck.algebra.lowering import gather, pointer
 from ctcheck.algebra.terms import Value
 from ctcheck.binary.image import Image
+from ctcheck.isa.operations import mask
 
 Byte = tuple[Value, int]  # a value, and the number of a byte in it
 MAX_FRAME = 1 << 20
@@ -45,7 +46,7 @@ class Region:
         content = self.content
         for at in range(offset, offset + size):
             if at not in content:
-                word = terms.fresh(f"{self.name}[{at & -8}]", 0, terms.ones(64))
+                word = terms.fresh(f"{self.name}[{at & -8}]", 0, mask(64))
                 for byte in range(8):
                     content.setdefault((at & -8) + byte, (word, byte))
         return [content[at] for at in range(offset, offset + size)]
@@ -73,10 +74,12 @@ class Memory:
             image = self._image
             is_apart = image.import_at(address) or image.ifunc_at(address) or address == image.thread_pointer
             section = None if is_apart else image.section_at(address) or image.section_near(address)
-            group = section.group if section else address
-            region = self._groups.setdefault(group, Region("the binary", 1, 0, group=group))
-            self._addresses[address] = pointer(region, address)
+            self._addresses[address] = self.counted_from(section.group if section else address, address)
         return self._addresses[address]
+
+    def counted_from(self, group: int, address: int) -> Value:
+        """The address of a symbol in that group plus an addend, which may have led outside it."""
+        return pointer(self._groups.setdefault(group, Region("the binary", 1, 0, group=group)), address)
 
     def move_frame(self, lowest: int) -> None:
         """What lies below the frame is lost, since a signal handler may overwrite it."""

@@ -17,6 +17,7 @@ from ctcheck.algebra import terms
 from ctcheck.algebra.decision import congruence, conjuncts
 from ctcheck.algebra.evaluation import FREE_KINDS, Column, column, evaluate, floor_divide
 from ctcheck.algebra.terms import Term, Value, is_a
+from ctcheck.isa.operations import mask
 
 Point = dict[Term, int]
 Number = list[tuple[int, Term]]  # the weight of each limb, the heaviest first
@@ -61,7 +62,7 @@ class Search:
         factors = [arg for term in self.terms if term.kind == "product" for arg in term.args]
         self._numbers = self._limbs(numbers if aims else factors) or self._limbs(numbers)
         self._moduli = sorted(_large_constants(self.terms))
-        self._words = [c >> at & terms.ones(64) for c in self._moduli for at in range(0, c.bit_length(), 64)]
+        self._words = [c >> at & mask(64) for c in self._moduli for at in range(0, c.bit_length(), 64)]
 
     def _limbs(self, values: Sequence[Value]) -> list[Number]:
         return [

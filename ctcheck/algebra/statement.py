@@ -14,6 +14,7 @@ from ctcheck.algebra.memory import Byte, Region, bytes_of
 from ctcheck.algebra.terms import Term, Value, is_a
 from ctcheck.contract import Buffer, Contract
 from ctcheck.errors import InputError
+from ctcheck.isa.operations import mask
 from ctcheck.target import Claim
 
 MAX_BYTES = 1 << 16
@@ -60,7 +61,7 @@ class Statement:
             def read(start: int, end: int, is_signed: bool) -> Value:
                 if is_initial:
                     named[name, start, end] = named.get((name, start, end), False) or is_signed
-                return terms.fresh(name, 0, terms.ones(8 * (end - start)))
+                return terms.fresh(name, 0, mask(8 * (end - start)))
 
             return read
 
@@ -69,7 +70,7 @@ class Statement:
         for text in self.claim.requires:
             truth_of(text, self.claim.lets, self._names(scalars, before))
         for text in self.claim.ensures:
-            truth_of(text, self.claim.lets, self._names(scalars, before, after, terms.fresh("", 0, terms.ones(64))))
+            truth_of(text, self.claim.lets, self._names(scalars, before, after, terms.fresh("", 0, mask(64))))
         return named
 
     def _cut(self, named: Mapping[Cell, bool]) -> dict[Cell, Value]:
@@ -80,7 +81,7 @@ class Statement:
             for start, end in itertools.pairwise(sorted(edges)):
                 width = 8 * (end - start)
                 low = -(1 << width - 1) if named.get((name, start, end)) else 0
-                cells[name, start, end] = terms.fresh(name, low, low + terms.ones(width))
+                cells[name, start, end] = terms.fresh(name, low, low + mask(width))
         for scalar in self.contract.scalars:
             cells[scalar.name, 0, 8] = terms.fresh(scalar.name, 0, scalar.maximum)
         given = self._given
@@ -146,7 +147,7 @@ class Statement:
     def ensures_of_any_result(self) -> list[Value]:
         """The conditions, with an input of its own for each word that the function leaves behind."""
         buffers = {name: Region("", 0, len(data)).read(0, len(data)) for name, data in self.entry.buffers.items()}
-        return self.ensures(self.names_after(buffers, terms.fresh("result", 0, terms.ones(64))))
+        return self.ensures(self.names_after(buffers, terms.fresh("result", 0, mask(64))))
 
     def ensures(self, names: Mapping[str, Meaning]) -> list[Value]:
         return [truth_of(text, self.claim.lets, names) for text in self.claim.ensures]
@@ -178,7 +179,7 @@ class Statement:
             factor, variable = (cell.data[1], cell.args[0]) if is_a(cell, "sum") else (1, cell)
             low, high = terms.interval(variable)
             value = values.get(variable, min(max(0, low), high)) if isinstance(variable, Term) else variable
-            found[name] |= (factor * value & terms.ones(8 * (end - start))) << 8 * start
+            found[name] |= (factor * value & mask(8 * (end - start))) << 8 * start
         return found
 
     def numbers(self) -> list[Value]:

@@ -8,6 +8,7 @@ from ctcheck.algebra import terms
 from ctcheck.algebra.lowering import lower
 from ctcheck.algebra.terms import Term, Value, is_a
 from ctcheck.algebra.x25519 import x25519_term
+from ctcheck.isa.operations import mask
 
 Key = TypeVar("Key", bound=Value)
 
@@ -89,12 +90,12 @@ def rebuilt(term: Term, args: Sequence[Value]) -> Value:
 def _within(new: Value, old: Value) -> Value:
     """`new` stands for `old`, which is not negative, but its interval may be wider. This cuts it back."""
     width = terms.interval(old)[1].bit_length()
-    return new if terms.fits(new, 0, terms.ones(width)) else terms.bits(new, 0, width)
+    return new if terms.fits(new, 0, mask(width)) else terms.bits(new, 0, width)
 
 
 def _joined(offsets: Sequence[int], fields: Sequence[Value]) -> Value:
     rooms = [end - start for start, end in itertools.pairwise(offsets)]
-    fit = all(terms.fits(field, 0, terms.ones(room)) for field, room in zip(fields, rooms, strict=False))
+    fit = all(terms.fits(field, 0, mask(room)) for field, room in zip(fields, rooms, strict=False))
     if fit and terms.interval(fields[-1])[0] >= 0:
         return terms.join(zip(offsets, fields, strict=True))
     return terms.linear((1 << offset, field) for offset, field in zip(offsets, fields, strict=True))

@@ -25,6 +25,8 @@ import weakref
 from collections.abc import Callable, Container, Iterable
 from typing import Any, TypeAlias, TypeGuard
 
+from ctcheck.isa.operations import mask
+
 BITWISE: dict[str, Callable[[Any, Any], Any]] = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
 
 _numbers = itertools.count()
@@ -55,10 +57,6 @@ def make(kind: str, args: tuple[Value, ...], data: tuple[Any, ...], low: int, hi
 
 def fresh(name: str, low: int, high: int) -> Value:
     return make("input", (), (name, next(_numbers)), low, high)
-
-
-def ones(width: int) -> int:
-    return (1 << width) - 1
 
 
 def interval(value: Value) -> tuple[int, int]:
@@ -285,7 +283,7 @@ def piece_of_wide(value: Value) -> tuple[Value, int, int] | None:
 def bits(value: Value, start: int, width: int) -> Value:
     """`width` bits from bit `start` up, in two's complement."""
     if isinstance(value, int):
-        return value >> start & ones(width)
+        return value >> start & mask(width)
     if start == 0 and value.low >= 0 and value.high >> width == 0:
         return value
     if piece := piece_of_wide(value):
@@ -332,7 +330,7 @@ def as_fields(value: Value) -> Value:
     offsets = (factor.bit_length() - 1 for factor in value.data[1:])
     parts = sorted(zip(offsets, value.args, strict=True), key=operator.itemgetter(0))
     ends = [offset for offset, _ in parts[1:]] + [_end(*parts[-1])]
-    apart = all(fits(field, 0, ones(end - at)) for (at, field), end in zip(parts, ends, strict=True))
+    apart = all(fits(field, 0, mask(end - at)) for (at, field), end in zip(parts, ends, strict=True))
     return join(parts) if apart else value
 
 
@@ -347,7 +345,7 @@ def _adjoined(low: Value, gap: int, high: Value) -> Value | None:
 
 def possible_bits(value: Value) -> int:
     """A mask of the bits that may be set in a value that is not negative."""
-    return sum((field if isinstance(field, int) else ones(_end(0, field))) << at for at, field in fields(value))
+    return sum((field if isinstance(field, int) else mask(_end(0, field))) << at for at, field in fields(value))
 
 
 def bitwise(kind: str, a: Value, b: Value) -> Value:
@@ -378,4 +376,4 @@ def bitwise(kind: str, a: Value, b: Value) -> Value:
         return join((at, bitwise(kind, bits(a, at, end - at), bits(b, at, end - at))) for at, end in spans)
     if isinstance(b, int):  # it has no edge, so it is all ones
         return a if kind == "and" else b if kind == "or" else subtract(b, a)
-    return make(kind, (a, b), (), 0, min(interval(a)[1], b.high) if kind == "and" else ones(width))
+    return make(kind, (a, b), (), 0, min(interval(a)[1], b.high) if kind == "and" else mask(width))

@@ -23,6 +23,7 @@ from ctcheck.algebra.polynomials import (
 )
 from ctcheck.algebra.system import System, Variable
 from ctcheck.algebra.terms import Term, Value
+from ctcheck.isa.operations import mask
 
 _WIDEST_WORD = 1 << 64
 _LOOKALIKES = 3
@@ -144,7 +145,7 @@ class Translator:
             else:
                 variable = Variable(0, small, self.system.samples(a) & self.system.samples(b))
                 both = {(self.system.declare(variable),): 1}
-                headroom = combine([(-1, a), (-1, b), (1, both)], terms.ones(large.bit_length()))
+                headroom = combine([(-1, a), (-1, b), (1, both)], mask(large.bit_length()))
                 variable.facts += [difference(a, both), difference(b, both), headroom]
             self._shared[key] = both
         return self._shared[key]

@@ -6,10 +6,11 @@ import subprocess
 import pytest
 
 from ctcheck import toolchain
-from ctcheck.algebra import lowering, terms
+from ctcheck.algebra import lowering
 from ctcheck.algebra.prove import prove
 from ctcheck.contract import parse
 from ctcheck.errors import InputError
+from ctcheck.isa.operations import mask
 from ctcheck.target import Claim, Target
 
 IDENTITY, SCALAR = "mov rax, rdi; ret", "f(secret a)"
@@ -105,6 +106,29 @@ def test_part_of_an_address_is_not_a_constant(check):
     assert "part of an address" in part.reason
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "movzx eax, byte ptr [k]",
+        "vmovdqu xmm0, [k]; vmovq rax, xmm0",
+        "mov ecx, offset k; mov rax, [rcx]",
+        "mov rcx, offset k; mov rax, [rcx]",
+        "mov ecx, 1; mov rax, [8 * rcx + k - 8]",
+        "push offset k; pop rcx; mov rax, [rcx]",
+        "lea rcx, [rip + k - 4096]; mov rax, [rcx + 4096]",
+    ],
+)
+def test_an_address_is_followed_from_its_relocation(check, body):
+    assert check(f"{body}; ret\n.section .rodata\nk: .quad 19, 0", "f()", "result == 19").verdict == "proved"
+
+
+def test_an_addend_does_not_reach_another_section(check):
+    data = '\n.section .rodata.a, "a"\na: .quad 1\n.section .rodata.b, "a"\nb: .quad 1'
+    for addend in (-8192, -4096, 4096, 8192):
+        body = f"lea rcx, [rip + b]; mov rax, [rip + a + {addend}]; ret{data}"
+        assert check(body, "f()", "result == 1").verdict == "inconclusive"
+
+
 def test_a_constant_beside_an_address_is_not_an_address(check):
     body = "cmp dword ptr [k], 0x20000004; sete al; movzx eax, al; ret\n.section .rodata\nk: .long 0x20000004"
     assert check(body, "f()", "result == 1").verdict == "proved"
@@ -131,7 +155,7 @@ def test_the_replay_catches_a_fault_in_the_prover(check, monkeypatch):
     assert check(body, SCALAR, "result == a").verdict == "proved"
     result = check(body, SCALAR, "result == a", replay=True)
     assert result.verdict == "refuted"
-    assert int(result.outputs["result"], 16) == terms.ones(64) - int(result.counterexample["a"], 16)
+    assert int(result.outputs["result"], 16) == mask(64) - int(result.counterexample["a"], 16)
 
 
 GO = """

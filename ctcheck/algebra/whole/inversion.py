@@ -21,6 +21,7 @@ from ctcheck.algebra.terms import Term, Value, add, bits, is_a, product, quotien
 from ctcheck.algebra.whole.divsteps import ENOUGH_STEPS, IDENTITY, Matrix, State, step_unhalved
 from ctcheck.algebra.whole.divsteps_search import Packing
 from ctcheck.algebra.whole.gaps import GapError
+from ctcheck.isa.operations import mask
 
 _SAMPLES = 48
 _WORD = 1 << 64
@@ -101,7 +102,7 @@ class _Steps:
         definition, _, mark = expected
         if mark is not None:
             batch, low = self._packing.batch, terms.subtract(terms.unwrapped(word, 64), mark)
-            return terms.fits(low, 0, terms.ones(batch)) and same_low_bits(low, definition, batch)
+            return terms.fits(low, 0, mask(batch)) and same_low_bits(low, definition, batch)
         goal = terms.zero(terms.subtract(word, remainder(definition, _WORD)))
         return same_low_bits(word, definition, 64) or self._solver.follows([], [goal])
 

@@ -19,6 +19,7 @@ from ctcheck.algebra.whole.formulas import formula_gap
 from ctcheck.algebra.whole.gaps import GapError
 from ctcheck.algebra.whole.ladder_search import Layout, held_values
 from ctcheck.algebra.x25519 import Ladder, P
+from ctcheck.isa.operations import mask
 
 _MAX_PROOFS = 12
 _MAX_WIDENINGS = 6
@@ -43,7 +44,7 @@ class Memo:
 
     def leftover(self, place: object, width: int) -> Value:
         """Stands for whatever a round leaves in a place. It is part of the state, though nothing is known of it."""
-        return self.symbol("leftover", place, 0, terms.ones(width))
+        return self.symbol("leftover", place, 0, mask(width))
 
     def is_from_state(self, root: Term) -> bool:
         known = self._is_from_state
@@ -240,4 +241,4 @@ class Induction:
 
 def _rounded_up(bound: int) -> int:
     """A little room lets the bounds settle in a few rounds."""
-    return bound | terms.ones(max(bound.bit_length() - _SIGNIFICANT_BITS, 0)) if bound > 0 else 0
+    return bound | mask(max(bound.bit_length() - _SIGNIFICANT_BITS, 0)) if bound > 0 else 0

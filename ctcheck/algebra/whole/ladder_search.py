@@ -19,7 +19,7 @@ from ctcheck.contract import Contract
 from ctcheck.execute.blocks import Block, compile_block
 from ctcheck.execute.call import execute, place_arguments, run_calls
 from ctcheck.execute.machine import ConcreteMachine
-from ctcheck.isa.operations import signed
+from ctcheck.isa.operations import mask, signed
 
 _ROUNDS = x25519.TOP_BIT + 1
 _MOST_PEELED = 4  # rounds that a compiler or an author takes out of the loop, at either end
@@ -62,7 +62,7 @@ class _Snapshot(NamedTuple):
 
     def read(self, place: Place) -> int:
         if place.register:
-            value = self.registers[place.register] >> 8 * place.offset & terms.ones(8 * place.size)
+            value = self.registers[place.register] >> 8 * place.offset & mask(8 * place.size)
         else:
             value = int.from_bytes(self.stack[self.red_zone + place.offset :][: place.size], "little")
         return signed(value, 8 * place.size) if place.is_signed else value
@@ -195,7 +195,7 @@ def _data_words(snapshots: Sequence[_Snapshot], widths: Mapping[str, int]) -> It
 
 def _multiplied(machine: SymbolicMachine, head: int, words: Sequence[Place]) -> list[Place]:
     """Those of the words that the next round multiplies. The others are left over from the round before."""
-    held = [terms.fresh("word", 0, terms.ones(64)) for _ in words]
+    held = [terms.fresh("word", 0, mask(64)) for _ in words]
     with machine.trial():
         for place, word in zip(words, held, strict=True):
             place.write(machine, word)
