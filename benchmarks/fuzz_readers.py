@@ -13,7 +13,7 @@ import atheris
 
 with atheris.instrument_imports(include=["ctcheck"]):
     from ctcheck.algebra.statement import Statement
-    from ctcheck.binary import aarch64, go, linked, needed, separate, x86_64  # noqa: F401 (otherwise imported late)
+    from ctcheck.binary.elf import aarch64, go, linked, separate, x86_64  # noqa: F401 (otherwise imported late)
     from ctcheck.contract import parse
     from ctcheck.errors import InputError
     from ctcheck.project.config import read_project

@@ -1,12 +1,11 @@
-"""The relocations of ELF for the Arm 64-bit architecture."""
+"""The fields of AArch64 instructions that a linker fills, in every format."""
 
 import struct
 
-from ctcheck.binary.relocations import Field, RelocationTypes, Rule, integer
-from ctcheck.binary.space import round_up
+from ctcheck.binary.relocations import Field
 
 
-def _bits(position: int, width: int, shift: int = 0, *, signed: bool = False, checked: bool = True) -> Field:
+def bits(position: int, width: int, shift: int = 0, *, signed: bool = False, checked: bool = True) -> Field:
     """An immediate that takes `width` bits of the value, from bit `shift` up."""
     mask = (1 << width) - 1
     low = -(1 << width - 1) if signed else 0
@@ -19,15 +18,15 @@ def _bits(position: int, width: int, shift: int = 0, *, signed: bool = False, ch
     return Field(4, encode)
 
 
-def _low12(scale: int) -> Field:
+def low12(scale: int) -> Field:
     """The offset within a page, for an access of 2^`scale` bytes."""
-    field = _bits(10, 12, scale)
+    field = bits(10, 12, scale)
     return Field(
         4, lambda value, instruction: None if value % (1 << scale) else field.encode(value & 0xFFF, instruction)
     )
 
 
-def _adr(shift: int) -> Field:
+def adr(shift: int) -> Field:
     def encode(value: int, instruction: int) -> int | None:
         value >>= shift
         if not -(1 << 20) <= value < 1 << 20:
@@ -37,92 +36,10 @@ def _adr(shift: int) -> Field:
     return Field(4, encode)
 
 
-def _move(group: int, checked: bool) -> Field:
-    return _bits(5, 16, 16 * group, checked=checked)
-
-
-def _first_move(group: int) -> Field:
-    """The linker chooses between movz and movn by the sign. A negative value is left as not understood."""
-    field = _move(group, True)
-    return Field(4, lambda value, instruction: field.encode(value, instruction | 1 << 30))
-
-
-def _veneer(place: int, target: int) -> bytes:
+def veneer(place: int, target: int) -> bytes:
     """adrp x16, target; add x16, x16, :lo12:target; br x16"""
-    page = _ADRP.encode((target & ~0xFFF) - (place & ~0xFFF), 0x90000010)
+    page = ADRP.encode((target & ~0xFFF) - (place & ~0xFFF), 0x90000010)
     return struct.pack("<III", page or 0, 0x91000210 | (target & 0xFFF) << 10, 0xD61F0200)
 
 
-_ADRP, _LITERAL, _BRANCH = _adr(12), _bits(5, 19, 2, signed=True), _bits(0, 26, 2, signed=True)
-_NOTHING = Rule("nothing", "zero", integer(1)._replace(size=0))
-
-TYPES = RelocationTypes(
-    rules={
-        0: _NOTHING,  # NONE
-        256: _NOTHING,
-        257: Rule("symbol", "zero", integer(8)),  # ABS64
-        258: Rule("symbol", "zero", integer(4)),  # ABS32
-        259: Rule("symbol", "zero", integer(2)),  # ABS16
-        260: Rule("symbol", "place", integer(8)),  # PREL64
-        261: Rule("symbol", "place", integer(4, signed=True)),  # PREL32
-        262: Rule("symbol", "place", integer(2, signed=True)),  # PREL16
-        **{263 + i: Rule("symbol", "zero", _move(i // 2, i % 2 == 0)) for i in range(7)},  # MOVW_UABS_G0 to G3
-        273: Rule("symbol", "place", _LITERAL),  # LD_PREL_LO19
-        274: Rule("symbol", "place", _adr(0)),  # ADR_PREL_LO21
-        275: Rule("symbol", "page", _ADRP),  # ADR_PREL_PG_HI21
-        276: Rule("symbol", "page", _ADRP),  # ADR_PREL_PG_HI21_NC
-        277: Rule("symbol", "zero", _low12(0)),  # ADD_ABS_LO12_NC
-        278: Rule("symbol", "zero", _low12(0)),  # LDST8_ABS_LO12_NC
-        279: Rule("symbol", "place", _bits(5, 14, 2, signed=True)),  # TSTBR14
-        280: Rule("symbol", "place", _LITERAL),  # CONDBR19
-        282: Rule("branch", "place", _BRANCH),  # JUMP26
-        283: Rule("branch", "place", _BRANCH),  # CALL26
-        284: Rule("symbol", "zero", _low12(1)),  # LDST16_ABS_LO12_NC
-        285: Rule("symbol", "zero", _low12(2)),  # LDST32_ABS_LO12_NC
-        286: Rule("symbol", "zero", _low12(3)),  # LDST64_ABS_LO12_NC
-        299: Rule("symbol", "zero", _low12(4)),  # LDST128_ABS_LO12_NC
-        307: Rule("symbol", "got", integer(8)),  # GOTREL64
-        308: Rule("symbol", "got", integer(4, signed=True)),  # GOTREL32
-        309: Rule("got", "place", _LITERAL),  # GOT_LD_PREL19
-        310: Rule("got", "got", _bits(10, 12, 3)),  # LD64_GOTOFF_LO15
-        311: Rule("got", "page", _ADRP),  # ADR_GOT_PAGE
-        312: Rule("got", "zero", _low12(3)),  # LD64_GOT_LO12_NC
-        313: Rule("got", "got", _bits(10, 12, 3)),  # LD64_GOTPAGE_LO15: the table starts a page
-        314: Rule("symbol", "place", integer(4, signed=True)),  # PLT32
-        513: Rule("got_tls_index", "page", _ADRP),  # TLSGD_ADR_PAGE21
-        514: Rule("got_tls_index", "zero", _low12(0)),  # TLSGD_ADD_LO12_NC
-        541: Rule("got_thread_offset", "page", _ADRP),  # TLSIE_ADR_GOTTPREL_PAGE21
-        542: Rule("got_thread_offset", "zero", _low12(3)),  # TLSIE_LD64_GOTTPREL_LO12_NC
-        544: Rule("thread_offset", "zero", _first_move(2)),  # TLSLE_MOVW_TPREL_G2
-        545: Rule("thread_offset", "zero", _first_move(1)),  # TLSLE_MOVW_TPREL_G1
-        546: Rule("thread_offset", "zero", _move(1, False)),  # TLSLE_MOVW_TPREL_G1_NC
-        547: Rule("thread_offset", "zero", _first_move(0)),  # TLSLE_MOVW_TPREL_G0
-        548: Rule("thread_offset", "zero", _move(0, False)),  # TLSLE_MOVW_TPREL_G0_NC
-        549: Rule("thread_offset", "zero", _bits(10, 12, 12)),  # TLSLE_ADD_TPREL_HI12
-        550: Rule("thread_offset", "zero", _bits(10, 12)),  # TLSLE_ADD_TPREL_LO12
-        551: Rule("thread_offset", "zero", _low12(0)),  # TLSLE_ADD_TPREL_LO12_NC
-        **{553 + 2 * i: Rule("thread_offset", "zero", _low12(i)) for i in range(4)},  # TLSLE_LDSTn_TPREL_LO12_NC
-        562: Rule("got_tls_descriptor", "page", _ADRP),  # TLSDESC_ADR_PAGE21
-        563: Rule("got_tls_descriptor", "zero", _low12(3)),  # TLSDESC_LD64_LO12
-        564: Rule("got_tls_descriptor", "zero", _low12(0)),  # TLSDESC_ADD_LO12
-        569: _NOTHING,  # TLSDESC_CALL
-        571: Rule("thread_offset", "zero", _low12(4)),  # TLSLE_LDST128_TPREL_LO12_NC
-    },
-    dynamic={
-        0: "nothing",
-        257: "symbol",
-        1024: "copy",
-        1025: "symbol",  # GLOB_DAT
-        1026: "symbol",  # JUMP_SLOT
-        1027: "relative",
-        1028: "tls_module",
-        1029: "tls_offset",
-        1030: "thread_offset",
-        1031: "tls_descriptor",
-        1032: "irelative",
-    },
-    relative=1027,
-    addend_in_slot=True,
-    veneer=_veneer,
-    thread_block=lambda size, alignment: round_up(16, alignment),
-)
+ADRP, LITERAL, BRANCH = adr(12), bits(5, 19, 2, signed=True), bits(0, 26, 2, signed=True)

@@ -71,7 +71,7 @@ def is_named(image: Image, name: str) -> bool:
     linker, stored = image.linker, name.encode(errors="surrogateescape")
     if image.defines(name) or any(_clone_names(image, name)) or linker.outside_definition(stored, with_c_library=False):
         return True
-    tables = [*(unit.symbols for unit in _units(image)), *(unit.dynamic.symbols for unit in linker.linked)]
+    tables = [*(unit.symbols for unit in _units(image)), *(unit.dynamic_symbols for unit in linker.linked)]
     return any(table.mentions(stored) for table in tables) or is_described(image, name)
 
 

@@ -3,7 +3,6 @@
 import io
 import posixpath
 import struct
-import zlib
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
@@ -12,76 +11,29 @@ from typing import Any
 from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DwarfConfig, DWARFInfo
 
 from ctcheck.binary import files
-from ctcheck.binary.elf import ET_REL, SHF_ALLOC, SHF_COMPRESSED, SHT_RELA, Elf, SectionHeader
-from ctcheck.binary.machines import machine
-from ctcheck.binary.symbols import SymbolTable
 
 _FOR_LINES = ("info", "aranges", "abbrev", "str", "line", "line_str", "str_offsets", "addr", "ranges", "rnglists")
 _OTHERS = ("frame", "loc", "loclists", "pubtypes", "pubnames", "sup", "types")
-_ZLIB, _ZSTD = 1, 2
-_LARGEST_SECTION = 2 << 30
 
 _Row = tuple[int, int, str, int]  # start, end, file, line
 
 
-def section_address(index: int, offset: int) -> int:
-    """Every section of an object starts at 0, so here each is given addresses of its own."""
-    return (index << 32) + offset
-
-
-def read_dwarf(elf: Elf, only_lines: bool = False) -> Any:
+def read_dwarf(file: files.File, only_lines: bool = False) -> Any:
     """pyelftools' view of the file's debug sections."""
     sections: dict[str, Any] = {f"debug_{name}_sec": None for name in _OTHERS}
     for name in _FOR_LINES if only_lines else (*_FOR_LINES, "loc", "loclists", "types"):
-        header = elf.named.get(f".debug_{name}") or elf.named.get(f".zdebug_{name}")
-        content = _relocated(elf, header, _unpacked(elf, header)) if header else b""
+        content = file.dwarf(name)
         descriptor = DebugSectionDescriptor(io.BytesIO(content), f".debug_{name}", 0, len(content), 0)
         sections[f"debug_{name}_sec"] = descriptor if content else None
     config = DwarfConfig(little_endian=True, machine_arch="x64", default_address_size=8)
     return DWARFInfo(config=config, eh_frame_sec=None, gnu_debugaltlink_sec=None, **sections)
 
 
-def _unpacked(elf: Elf, header: SectionHeader) -> bytes:
-    content = elf.data(header)
-    if header.flags & SHF_COMPRESSED:
-        method, size = struct.unpack_from("<I4xQ", content)
-        packed = content[24:]
-    elif elf.section_name(header).startswith(".zdebug"):
-        method, size, packed = _ZLIB, int.from_bytes(content[4:12], "big"), content[12:]
-    else:
-        return bytes(content)
-    if not 0 < size <= _LARGEST_SECTION:
-        raise elf.damaged("a compressed section has an impossible size")
-    if method == _ZSTD:
-        import zstandard
-
-        return zstandard.ZstdDecompressor().stream_reader(bytes(packed), read_across_frames=True).read(size)
-    return zlib.decompressobj().decompress(packed, size)
-
-
-def _relocated(elf: Elf, header: SectionHeader, content: bytes) -> bytes:
-    if elf.type != ET_REL:
-        return content
-    index, symbols, rules = elf.sections.index(header), SymbolTable.of(elf), machine(elf.arch).rules
-    patched = bytearray(content)
-    bases: dict[int, int] = {}
-    for table in elf.sections:
-        if table.type == SHT_RELA and table.info == index:
-            for offset, kind, number, addend in struct.iter_unpack("<QIIq", elf.data(table)):
-                if number not in bases:
-                    entry = symbols[number]
-                    loaded = entry.section > 0 and elf.section(entry.section).flags & SHF_ALLOC
-                    bases[number] = section_address(entry.section if loaded else 0, entry.value)
-                size = rules[kind].field.size if kind in rules else 0
-                patched[offset : offset + size] = ((bases[number] + addend) % (1 << 8 * size)).to_bytes(size, "little")
-    return bytes(patched)
-
-
 class Lines:
     """Source lines. Only the compilation unit that holds an address has its line program run."""
 
-    def __init__(self, elf: Elf) -> None:
-        self._elf = elf
+    def __init__(self, file: files.File) -> None:
+        self._file = file
         self._rows: dict[int, list[_Row]] = {}
         self._unreadable = False
 
@@ -102,7 +54,7 @@ class Lines:
 
     @cached_property
     def _dwarf(self) -> Any:
-        return read_dwarf(self._elf, only_lines=True)
+        return read_dwarf(self._file, only_lines=True)
 
     @cached_property
     def _listed(self) -> list[tuple[int, int, int]]:
@@ -123,7 +75,7 @@ class Lines:
         return [(start, end, unit.cu_offset) for unit in units for start, end in self._extents(unit)]
 
     def _extents(self, unit: Any) -> list[tuple[int, int]]:
-        stated = extents(unit.get_top_DIE()) if self._elf.type != ET_REL else []
+        stated = [] if self._file.is_object else extents(unit.get_top_DIE())
         return stated or [(0, 1 << 64)]
 
     def _units_around(self, address: int) -> Iterator[Any]:
@@ -139,7 +91,7 @@ class Lines:
         for entry in program.get_entries():
             if state := entry.state:
                 if previous is None:  # a linker points the lines of code that it dropped at address 0
-                    discarded = not state.address
+                    discarded = not (state.address or self._file.is_object)
                 elif previous.address < state.address and previous.line and not discarded:
                     yield previous.address, state.address, names[previous.file], previous.line
                 previous = None if state.end_sequence else state

@@ -4,13 +4,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ctcheck.binary import files
-from ctcheck.binary.dynamic import DT_NEEDED, DT_SONAME
-from ctcheck.binary.elf import SHF_EXECINSTR, Elf
+from ctcheck.binary.elf.needed import is_c_library
 from ctcheck.binary.image import Image, load
 from ctcheck.binary.linked import Linked
 from ctcheck.binary.lookup import matches
-from ctcheck.binary.needed import is_c_library
-from ctcheck.binary.symbols import STB_LOCAL, STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE, STV_HIDDEN, STV_INTERNAL, Entry
+from ctcheck.binary.symbols import STB_LOCAL, STV_HIDDEN, STV_INTERNAL
 from ctcheck.binary.unit import Unit
 
 __all__ = ["Unit", "is_c_library"]
@@ -44,10 +42,8 @@ def describe(path: Path) -> Description:
     if not image.linker.linked:
         return Description("object" if image.linker.objects else "archive", image.arch)
     unit = image.linker.linked[0]
-    soname = next(iter(unit.dynamic.strings(DT_SONAME)), None)
-    return Description(
-        "executable" if unit.is_executable else "shared", image.arch, soname, tuple(unit.dynamic.strings(DT_NEEDED))
-    )
+    kind: Literal["executable", "shared"] = "executable" if unit.is_executable else "shared"
+    return Description(kind, image.arch, next(iter(unit.own_names), None), tuple(unit.needs))
 
 
 def inputs(image: Image) -> Inputs:
@@ -86,18 +82,12 @@ def exported_functions(path: Path, with_hidden: bool) -> dict[str, Unit]:
         archive.require_code()
     objects: list[Unit] = [*linker.objects, *(member for archive in linker.archives for member in archive.objects())]
     tables = [(unit.symbols, unit) for unit in objects]
-    tables += [(unit.symbols if unit.is_executable else unit.dynamic.symbols, unit) for unit in linker.linked]
+    tables += [(unit.symbols if unit.is_executable else unit.dynamic_symbols, unit) for unit in linker.linked]
     found = {
         files.text(table.name(entry)): unit
         for table, unit in tables
         for entry in table
-        if entry.binding != STB_LOCAL and entry.section > 0 and _is_function(entry, unit.elf)
+        if entry.binding != STB_LOCAL and entry.section > 0 and unit.is_function(entry)
         if with_hidden or entry.visibility not in (STV_INTERNAL, STV_HIDDEN)
     }
     return dict(sorted(found.items()))
-
-
-def _is_function(entry: Entry, elf: Elf) -> bool:
-    if entry.type == STT_NOTYPE and entry.section < len(elf.sections):
-        return bool(elf.sections[entry.section].flags & SHF_EXECINSTR)
-    return entry.type in (STT_FUNC, STT_GNU_IFUNC)

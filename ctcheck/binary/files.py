@@ -1,9 +1,12 @@
 """Opens a binary, and says what is wrong with one that cannot be checked."""
 
 import mmap
+import os
 import re
 import stat
+from abc import ABC, abstractmethod
 from pathlib import Path
+from typing import Literal
 
 from ctcheck.errors import InputError, suggestion
 
@@ -14,6 +17,7 @@ THIN_ARCHIVE_MAGIC = b"!<thin>\n"
 LTO_CURE = "Build it without -flto, or add -ffat-lto-objects, or check the linked library."
 
 Bytes = bytes | mmap.mmap
+Format = Literal["ELF", "Mach-O", "COFF"]
 
 _BUILD_FOR_LINUX = "Build it for Linux, as with clang --target=x86_64-linux-gnu or aarch64-linux-gnu."
 _OTHER_FORMATS = (
@@ -27,6 +31,35 @@ _OTHER_FORMATS = (
 )
 # A mapping holds a file descriptor, and a thin archive can name more files than a process may keep open.
 _SMALLEST_MAPPED = 1 << 20
+_MOST_LINKS = 40
+
+
+class File(ABC):
+    """The headers of an object or a linked file. `content` is the whole file, or one member of an archive."""
+
+    format: Format
+    arch: str
+    is_object: bool
+
+    def __init__(self, name: str, content: memoryview) -> None:
+        self.name = name
+        self.content = content
+
+    def damaged(self, problem: str) -> InputError:
+        return damaged(self.name, problem)
+
+    def slice(self, offset: int, size: int, what: str) -> memoryview:
+        if offset + size > len(self.content):
+            raise self.damaged(f"{what} reaches past the end of the file")
+        return self.content[offset : offset + size]
+
+    @abstractmethod
+    def has_dwarf(self, name: str) -> bool:
+        """Whether it has a section of debug information, such as `line` for `.debug_line`."""
+
+    @abstractmethod
+    def dwarf(self, name: str) -> bytes:
+        """That section, relocated, or nothing."""
 
 
 def read(path: Path) -> Bytes:
@@ -75,6 +108,15 @@ def text(name: bytes) -> str:
     return name.decode(errors="backslashreplace")
 
 
+def string_at(strings: bytes, offset: int) -> bytes:
+    return strings[offset : max(strings.find(b"\0", offset), 0)]
+
+
+def section_address(index: int, offset: int) -> int:
+    """Where every section of an object starts at 0, its debug information is given addresses of this kind."""
+    return (index << 32) + offset
+
+
 def identity(path: Path) -> tuple[int, ...]:
     """What changes when a file is built again. A file that cannot be read has none, and `read` says why."""
     try:
@@ -82,3 +124,14 @@ def identity(path: Path) -> tuple[int, ...]:
     except (OSError, ValueError):
         return ()
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def under(root: Path, absolute: str) -> Path:
+    """A path inside a sysroot, where a link to an absolute path means one inside it too."""
+    path = root / absolute.lstrip("/")
+    for _ in range(_MOST_LINKS):
+        if not os.path.islink(path):  # noqa: PTH114
+            break
+        target = path.readlink()
+        path = root / target.relative_to("/") if target.is_absolute() else path.parent / target
+    return path

@@ -35,7 +35,7 @@ class Image:
         self.linker = Linker(binaries, sysroot)
         self.sysroot = sysroot
         self._space = self.linker.space
-        self.arch = self.linker.arch
+        self.arch, self.format = self.linker.first.arch, self.linker.first.format
         self.is_go = any(unit.is_go for unit in self.linker.linked)
         self.fixed_addresses = any(not unit.base for unit in self.linker.linked)
         self.fixed_group = next((unit.group for unit in self.linker.linked if not unit.base), None)
@@ -171,7 +171,7 @@ class Image:
     def landing(self, call: int) -> Landing | None:
         """Where unwinding goes on in the function that made a call. None if that cannot be read."""
         placed = self._space.at(call)
-        return placed.unit.landing_pads.of(call) if placed and placed.unit else Landing()
+        return placed.unit.landing(call) if placed and placed.unit else Landing()
 
     def import_at(self, address: int) -> Import | None:
         return self._space.imports.get(address)

@@ -1,98 +1,70 @@
-"""A shared library or an executable, as the dynamic loader would leave it with every symbol bound."""
+"""A shared library or an executable, as the system's loader would leave it with every symbol bound."""
 
+from abc import abstractmethod
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from ctcheck.binary import files
-from ctcheck.binary.dynamic import DF_SYMBOLIC, DF_TEXTREL, DT_SYMBOLIC, DT_TEXTREL, Dynamic
-from ctcheck.binary.elf import ET_EXEC, PT_LOAD, PT_TLS, Elf, Segment
-from ctcheck.binary.layout import is_executable, pieces
-from ctcheck.binary.relocations import Relocation, Table
-from ctcheck.binary.sections import WORD, Import, Patch, Section, Symbol, no_patches, word_patch
+from ctcheck.binary.sections import Section
 from ctcheck.binary.space import THREAD_POINTER
-from ctcheck.binary.symbols import ABSOLUTE, STB_LOCAL, STT_TLS, UNDEFINED, Entry, SymbolTable
-from ctcheck.binary.unit import TLS_DESCRIPTOR_FUNCTION, Binder, Definition, Unit, preference
-from ctcheck.binary.unwind import function_around
+from ctcheck.binary.symbols import ABSOLUTE, STT_TLS, Entry, SymbolTable
+from ctcheck.binary.unit import Definition, Unit, preference
 
-if TYPE_CHECKING:
-    from ctcheck.binary.debug import Lines
-    from ctcheck.binary.go import GoTable
 
-_ADDRESS_LIMIT = 1 << 40
+class Holder(NamedTuple):
+    """The word at `address` starts out as `content`."""
+
+    content: int
+    address: int
 
 
 class Linked(Unit):
+    """`base` is added to the file's own addresses, and is 0 only if it cannot be moved.
+
+    In a file that `is_flat`, a reference takes a definition from any library. In others it names its library.
+    """
+
     is_linked = True
+    is_flat = True
+    is_go = False
+    is_executable: bool
+    base: int
+    group: int
+    thread_block = THREAD_POINTER
+    _sections: list[Section]
 
-    def __init__(self, elf: Elf, path: Path, linker: Binder) -> None:
-        super().__init__(elf, path, linker)
-        loads = [segment for segment in elf.segments if segment.type == PT_LOAD]
-        size = max((segment.address + segment.size for segment in loads), default=0)
-        if not 0 < size < _ADDRESS_LIMIT:
-            raise elf.damaged("it has no segments that a process could load")
-        self.is_go = elf.has_section(b".go.buildinfo") or elf.has_section(b".gopclntab")
-        self.dynamic = Dynamic(elf)
-        self.is_executable = is_executable(elf, self.dynamic)
-        self.base = 0 if elf.type == ET_EXEC else self.space.libraries.take(size, 1 << 16)
-        self.group = self.base + min(segment.address for segment in loads)
-        self._sections = self._map()
-        self.thread_block = self._map_thread_data()
+    @property
+    @abstractmethod
+    def own_names(self) -> list[str]:
+        """By which other files ask for it."""
 
-    def _map(self) -> list[Section]:
-        relocates_code = self.dynamic.has(DT_TEXTREL, DF_TEXTREL)
-        sections = [
-            Section(
-                piece.name,
-                self.base + piece.start,
-                self.base + piece.end,
-                alignment=piece.alignment,
-                group=self.group,
-                executable=piece.executable,
-                writable=piece.writable,
-                stored=piece.stored,
-                patches=self._patches if piece.relocated or relocates_code else no_patches,
-            )
-            for piece in pieces(self.elf, self.dynamic)
-        ]
-        for section in sections:
-            self.space.add(section, self)
-        return sections
+    @property
+    @abstractmethod
+    def needs(self) -> list[str]:
+        """The names of the libraries."""
 
-    def _map_thread_data(self) -> int:
-        """An executable's code has the block's offset built in. A library's block can go anywhere."""
-        segment = self.elf.segment(PT_TLS)
-        if not segment and self.is_go:  # its runtime sets up one word by itself, for the goroutine
-            segment = Segment(PT_TLS, 0, 0, 0, 0, 8, 8)
-        if not segment or not segment.size:
-            return THREAD_POINTER
-        alignment = segment.alignment or 1
-        if self.is_executable:
-            start = THREAD_POINTER + self.machine.thread_block(segment.size, alignment)
-            self.space.thread_data.take(segment.size + alignment)
-        else:
-            start = self.space.thread_data.take(segment.size, alignment)
-        shift = start - self.base - segment.address
+    @abstractmethod
+    def is_c_library(self, name: str) -> bool:
+        """Whether a library that it needs is the system's own, whose functions have models."""
 
-        def patches(low: int, high: int) -> Sequence[Patch]:
-            template = self._patches(low - shift, min(high, start + segment.file_size) - shift)
-            return [patch._replace(start=patch.start + shift, end=patch.end + shift) for patch in template]
+    @abstractmethod
+    def find_library(self, name: str, program: "Linked") -> tuple[Path, files.File] | None: ...
 
-        block = Section(
-            ".tdata",
-            start,
-            start + segment.size,
-            alignment=alignment,
-            group=THREAD_POINTER,
-            writable=True,
-            stored=self.dynamic.at(segment.address, segment.file_size),
-            patches=patches,
-        )
-        self.space.add(block, self)
-        self._sections.append(block)
-        return start
+    @property
+    @abstractmethod
+    def dynamic_symbols(self) -> SymbolTable:
+        """What it exports and imports, which stripping leaves in."""
+
+    @abstractmethod
+    def export(self, name: bytes, version: bytes = b"") -> Definition | None:
+        """What another file's reference to a name would get."""
+
+    @abstractmethod
+    def relocated_words(self) -> tuple[list[Holder], list[int]]:
+        """Those that point into the file itself, which are quick to work out, and then the places of the others."""
 
     def sections(self) -> list[Section]:
         return self._sections
@@ -116,57 +88,8 @@ class Linked(Unit):
         return [address for section in self._sections if section.executable and section.start <= address < section.end]
 
     @cached_property
-    def debug_file(self) -> Elf:
-        from ctcheck.binary.separate import debug_file
-
-        return debug_file(self.elf, self.path, self.linker.sysroot) or self.elf
-
-    @cached_property
-    def symbols(self) -> SymbolTable:
-        return SymbolTable.of(self.elf) or SymbolTable.of(self.debug_file)
-
-    @cached_property
-    def _go(self) -> "GoTable | None":
-        """Go keeps its functions' names and lines for its own tracebacks, even when it is stripped."""
-        if not self.is_go:
-            return None
-        from ctcheck.binary.go import go_table
-
-        return go_table(self, self.base)
-
-    def export(self, name: bytes, version: bytes = b"") -> Definition | None:
-        """What another file's reference to a name would get."""
-        for entry in self.dynamic.symbols.definitions(name):
-            own, is_default = self.dynamic.version(entry)
-            if entry.binding != STB_LOCAL and (own == version if own and version else is_default):
-                return Definition(self, entry, name)
-        return None
-
-    def definitions(self, name: bytes) -> list[Definition]:
-        plain, _, version = name.replace(b"@@", b"@").partition(b"@")
-        found = [Definition(self, entry, name) for entry in self.symbols.definitions(name)]
-        if (exported := self.export(plain, version)) and self.dynamic.version(exported.entry)[0].endswith(version):
-            # The full table also lists older versions under the plain name.
-            versions = {entry.value for entry in self.dynamic.symbols.definitions(plain)}
-            found = [exported, *(other for other in found if other.entry.value not in versions)]
-        if not found and not self.symbols and self._go:
-            found = [Definition(self, entry, name) for entry in self._go.definitions(name)]
-        return found
-
-    def defined_names(self) -> Iterator[bytes]:
-        yield from (name for _, name in self.symbols.defined_names())
-        for number, name in self.dynamic.symbols.defined_names():
-            version, is_default = self.dynamic.version(self.dynamic.symbols[number])
-            yield name if is_default else name + b"@" + version
-        if not self.symbols and self._go:
-            yield from self._go.names()
-
-    def may_name(self, clue: bytes) -> bool:
-        return self.is_go or clue in self.symbols.strings or clue in self.dynamic.symbols.strings
-
-    @cached_property
     def _by_value(self) -> tuple[SymbolTable, list[int], list[int]]:
-        table = self.symbols or self.dynamic.symbols
+        table = self.symbols or self.dynamic_symbols
         values = table.values()
         return table, sorted(values), sorted(range(len(values)), key=values.__getitem__)
 
@@ -183,74 +106,3 @@ class Linked(Unit):
             ]
             yield from sorted(aliases, key=preference)
             end = start
-
-    def unnamed_function(self, address: int) -> Symbol | None:
-        if self._go and (function := self._go.function_around(address - self.base)):
-            name, start, size = function
-            return Symbol(files.text(name), self.base + start, size, "function")
-        if extent := function_around(self.elf, self.dynamic, address - self.base):
-            return Symbol(f"sub_{extent[0]:x}", self.base + extent[0], extent[1], "function")
-        return None
-
-    def source_line(self, section: Section, address: int) -> tuple[str, int] | None:
-        if self._go and (line := self._go.line(address - self.base)):
-            return line
-        return self._lines.at(address - self.base) if self.debug_file.has_section(b"debug_line") else None
-
-    @cached_property
-    def _lines(self) -> "Lines":
-        from ctcheck.binary.debug import Lines
-
-        return Lines(self.debug_file)
-
-    @cached_property
-    def relocations(self) -> Table:
-        return Table(bytes(self.dynamic.rela), self._apply, self.dynamic.relr(), self.machine.relative)
-
-    @cached_property
-    def _copies(self) -> list[Patch]:
-        """An executable's room for a library's variable, which is filled as the process starts."""
-        copy = next(number for number, kind in self.machine.dynamic.items() if kind == "copy")
-        places = ((self.base + found.offset, found.symbol) for found in self.relocations.of_type(copy))
-        return [Patch(place, place + self.dynamic.symbols[symbol].size, None) for place, symbol in places]
-
-    def _patches(self, start: int, end: int) -> Sequence[Patch]:
-        copies = [copy for copy in self._copies if copy.start < end and start < copy.end]
-        return self.relocations.patches(self.base, start, end) + copies
-
-    def _binding(self, number: int) -> Definition | Import:
-        symbols = self.dynamic.symbols
-        if not number:
-            return Definition(self, Entry(0, 0, STB_LOCAL, 0, 0, ABSOLUTE, 0, 0), b"")
-        own = Definition(self, symbols[number], symbols.name(symbols[number]))
-        fixed = own.entry.binding == STB_LOCAL or own.entry.visibility or self.dynamic.has(DT_SYMBOLIC, DF_SYMBOLIC)
-        if own.entry.section != UNDEFINED and (fixed or self.is_executable):
-            return own
-        return self.linker.bind(own, self.dynamic.version(own.entry)[0])
-
-    def _apply(self, relocation: Relocation) -> Patch:
-        place, kind = self.base + relocation.offset, self.machine.dynamic.get(relocation.type)
-        if kind is None:
-            return Patch(place, place + 16, None)
-        if kind in ("nothing", "copy"):
-            return Patch(place, place, b"")
-        addend = self.dynamic.unpack("<q", relocation.offset)[0] if relocation.addend is None else relocation.addend
-        if kind == "relative":
-            return word_patch(place, self.base + addend, self.group)
-        if kind == "irelative":
-            return word_patch(place, ifunc := self.ifunc_address(self.base + addend), ifunc)
-        bound = self._binding(relocation.symbol)
-        if kind in ("symbol", "slot"):
-            address = self.space.import_address(bound) if isinstance(bound, Import) else bound.address
-            group = address if isinstance(bound, Import) else bound.group
-            return word_patch(place, address + addend * (kind == "symbol"), group)
-        if isinstance(bound, Import):
-            return Patch(place, place + (16 if kind == "tls_descriptor" else 8), None)
-        block = bound.unit.thread_block if isinstance(bound.unit, Linked) else THREAD_POINTER
-        address = (bound.address if relocation.symbol else block) + addend
-        if kind == "tls_descriptor":
-            function = self.space.import_address(Import(TLS_DESCRIPTOR_FUNCTION, False))
-            words = function | ((address - THREAD_POINTER) & WORD) << 64
-            return Patch(place, place + 16, words.to_bytes(16, "little"), True, function)
-        values = {"tls_module": block - THREAD_POINTER, "tls_offset": address - block}
-        return word_patch(place, values.get(kind, address - THREAD_POINTER))

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ctcheck.binary import files
+from ctcheck.binary import files, formats
 from ctcheck.binary.archive import Archive
-from ctcheck.binary.elf import ET_REL, Elf
 from ctcheck.binary.objects import Object
 from ctcheck.binary.sections import Import
 from ctcheck.binary.space import Space
@@ -24,52 +23,53 @@ class Linker:
             raise InputError(f"the sysroot {sysroot} is not a folder. Give the folder that holds lib/ or usr/lib/.")
         self.sysroot = sysroot
         self.contents = {path: files.read(path) for path in binaries}
-        elves = {
-            path: Elf(str(path), memoryview(content))
+        opened = {
+            path: formats.open_file(str(path), memoryview(content))
             for path, content in self.contents.items()
             if content[:8] not in (files.ARCHIVE_MAGIC, files.THIN_ARCHIVE_MAGIC)
         }
-        self.space = Space[Unit](len(elves) < len(self.contents) or any(elf.type == ET_REL for elf in elves.values()))
-        self._first: Elf | None = None
+        self.space = Space[Unit](len(opened) < len(self.contents) or any(file.is_object for file in opened.values()))
+        self._first: files.File | None = None
         self.objects: list[Object] = []
         self.archives: list[Archive] = []
         self.linked: list[Linked] = []
         for path, content in self.contents.items():
-            if path not in elves:
+            if path not in opened:
                 self._add_archive(Archive(path, content, self._open_object))
-            elif elves[path].type == ET_REL:
-                self.objects.append(self._open_object(str(path), path, memoryview(content)))
+            elif opened[path].is_object:
+                self.objects.append(formats.open_object(self._admit(opened[path]), path, self))
                 self.objects[-1].require_code()
             else:
-                self.linked.append(self._open_linked(path, elves[path]))
+                self.linked.append(self._open_linked(path, opened[path]))
         self.inputs: list[Object | Archive | Linked] = [*self.objects, *self.archives, *self.linked]
         self.libraries: dict[str, Linked | None] = {}
 
     @property
-    def arch(self) -> str:
+    def first(self) -> files.File:
+        """All others have its architecture and its format."""
         if self._first is None:
             raise InputError("no binary is given. Name an object, an archive, a shared library or an executable.")
-        return self._first.arch
+        return self._first
 
-    def _admit(self, elf: Elf) -> Elf:
-        self._first = self._first or elf
-        if elf.arch != self._first.arch:
+    def _admit(self, file: files.File) -> files.File:
+        first = self._first = self._first or file
+        if file.arch != first.arch:
             raise InputError(
-                f"{elf.name} is for {elf.arch} and {self._first.name} is for {self._first.arch}. "
+                f"{file.name} is for {file.arch} and {first.name} is for {first.arch}. "
                 "Check each architecture by itself."
             )
-        return elf
+        if file.format != first.format:
+            raise InputError(f"{file.name} is {file.format} and {first.name} is {first.format}. Check each by itself.")
+        return file
 
     def _open_object(self, name: str, path: Path, content: memoryview) -> Object:
-        elf = self._admit(Elf(name, content))
-        if elf.type != ET_REL:
+        file = self._admit(formats.open_file(name, content))
+        if not file.is_object:
             raise InputError(f"{name} is a linked file inside an archive. Extract it with `ar x`, and give that.")
-        return Object(elf, path, self)
+        return formats.open_object(file, path, self)
 
-    def _open_linked(self, path: Path, elf: Elf) -> "Linked":
-        from ctcheck.binary.linked import Linked
-
-        return Linked(self._admit(elf), path, self)
+    def _open_linked(self, path: Path, file: files.File) -> "Linked":
+        return formats.open_linked(self._admit(file), path, self)
 
     def _add_archive(self, archive: Archive) -> None:
         if not archive.offsets:
@@ -133,25 +133,23 @@ class Linker:
 
     def scope(self, with_c_library: bool) -> Iterator["Linked"]:
         """The linked inputs and then what they need, breadth first. A library is opened when the search gets there."""
-        if not self.linked:
-            return
-        from ctcheck.binary.dynamic import DT_NEEDED, DT_SONAME
-        from ctcheck.binary.needed import find_library, is_c_library
-
         yield from self.linked
         order = list(self.linked)
-        seen = {name for unit in order for name in (unit.path.name, *unit.dynamic.strings(DT_SONAME))}
         for user in order:
-            for name in user.dynamic.strings(DT_NEEDED):
-                if name in seen or (is_c_library(name) and not with_c_library):
-                    continue
-                seen.add(name)
-                if name not in self.libraries:
-                    found = find_library(name, user, self.linked[0], self.sysroot)
-                    self.libraries[name] = self._open_linked(*found) if found else None
-                if library := self.libraries[name]:
+            for name in user.needs:
+                library = self.library(name, user) if with_c_library or not user.is_c_library(name) else None
+                if library and library not in order:
                     order.append(library)
                     yield library
+
+    def library(self, name: str, user: "Linked") -> "Linked | None":
+        """One that a file needs: an input, or else what the system's loader would find."""
+        if given := next((unit for unit in self.linked if name in (unit.path.name, *unit.own_names)), None):
+            return given
+        if name not in self.libraries:
+            found = user.find_library(name, self.linked[0])
+            self.libraries[name] = self._open_linked(*found) if found else None
+        return self.libraries[name]
 
     def outside_definition(self, name: bytes, with_c_library: bool = True) -> Definition | None:
         """What a name that was left as an import would be bound to."""

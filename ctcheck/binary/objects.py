@@ -1,52 +1,67 @@
 """A relocatable object, whose sections are placed as they are reached."""
 
+from abc import abstractmethod
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import cache, cached_property, partial
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from ctcheck.binary import files
-from ctcheck.binary.elf import (
-    SHF_ALLOC,
-    SHF_COMPRESSED,
-    SHF_EXECINSTR,
-    SHF_TLS,
-    SHF_WRITE,
-    SHT_CREL,
-    SHT_REL,
-    SHT_RELA,
-    Elf,
-    SectionHeader,
-)
-from ctcheck.binary.relocations import Referent, Relocation, Rule, Table
-from ctcheck.binary.sections import Import, Patch, Section, no_patches
+from ctcheck.binary.relocations import Referent, Rule
+from ctcheck.binary.sections import Import, Patch, Patches, Role, Section
 from ctcheck.binary.space import GOT, PAGE, THREAD_POINTER
 from ctcheck.binary.symbols import ABSOLUTE, COMMON, STB_GLOBAL, STB_LOCAL, UNDEFINED, Entry
 from ctcheck.binary.unit import TLS_DESCRIPTOR_FUNCTION, Binder, Definition, Unit, preference
-from ctcheck.errors import InputError
 
-if TYPE_CHECKING:
-    from ctcheck.binary.debug import Lines
-
-_READ_ONLY_ONCE_LOADED = (".data.rel.ro", ".init_array", ".fini_array", ".preinit_array")
 _LARGEST_NEAR_CODE = 1 << 17
-_LINKER_SYMBOLS = {b"_GLOBAL_OFFSET_TABLE_": GOT, b"_TLS_MODULE_BASE_": THREAD_POINTER}
 _THREAD_LOCAL = ("thread_offset", "got_thread_offset", "got_tls_index", "got_tls_descriptor")
 
 
+class Part(NamedTuple):
+    """Bytes that a linker keeps together. A symbol names its part by number, from 1."""
+
+    name: str
+    size: int
+    alignment: int
+    stored: bytes | memoryview
+    executable: bool
+    writable: bool
+    thread_local: bool = False
+    role: Role = ""
+    is_delimited: bool = False
+
+
 class Object(Unit):
-    def __init__(self, elf: Elf, path: Path, linker: Binder) -> None:
-        super().__init__(elf, path, linker)
+    """`provided` are the symbols that the linker defines.
+
+    With `addend_in_slot`, the addend of a reference to the offset table belongs to the entry, and not to the field.
+    """
+
+    provided: Mapping[bytes, int] = {}
+    addend_in_slot = False
+
+    def __init__(self, file: files.File, path: Path, linker: Binder) -> None:
+        super().__init__(file, path, linker)
         self._placed: dict[int, Section] = {}
         self._indices: dict[Section, int] = {}
         self._bound: dict[int, Definition | Import] = {}
         self._veneers: dict[int, int] = {}
 
+    @abstractmethod
+    def part(self, index: int) -> Part: ...
+
+    @abstractmethod
+    def loaded_parts(self) -> list[int]:
+        """The numbers of those that a process would hold."""
+
+    @abstractmethod
+    def relocations(self, index: int, section: Section) -> Patches:
+        """Of a part that has been placed as `section`."""
+
     def require_code(self) -> None:
-        if self.elf.has_section(b".gnu.lto_") and self.symbols.definitions(b"__gnu_lto_slim"):
-            raise InputError(f"{self.name} is GCC's LTO bytecode, which holds no machine code yet. {files.LTO_CURE}")
+        """Refuses a file that a compiler has left for the linker to finish."""
 
     def definitions(self, name: bytes) -> list[Definition]:
         return [Definition(self, entry, name) for entry in self.symbols.definitions(name)]
@@ -70,15 +85,23 @@ class Object(Unit):
         return (self._common(entry) if entry.section == COMMON else self._section(entry.section)).group
 
     def sections(self) -> list[Section]:
-        headers = enumerate(self.elf.sections)
-        return [self._section(index) for index, header in headers if header.flags & SHF_ALLOC and header.size]
+        return list(map(self._section, self.loaded_parts()))
+
+    def index_of(self, section: Section) -> int:
+        return self._indices[section]
+
+    def shown_start(self, index: int) -> int:
+        """Where objdump starts a part."""
+        return 0
 
     def shown_address(self, section: Section, address: int) -> int:
-        return address - section.start
+        return self.shown_start(self._indices[section]) + address - section.start
 
     def code_at(self, shown: int) -> list[int]:
-        code = (i for i, header in enumerate(self.elf.sections) if header.flags & SHF_EXECINSTR and shown < header.size)
-        return [self._section(index).start + shown for index in code]
+        places = ((index, self.part(index), shown - self.shown_start(index)) for index in self.loaded_parts())
+        return [
+            self._section(index).start + at for index, part, at in places if part.executable and 0 <= at < part.size
+        ]
 
     def symbols_before(self, section: Section, address: int) -> Iterator[Definition]:
         index = self._indices[section]
@@ -98,21 +121,8 @@ class Object(Unit):
                 found[entry.section].append(entry)
         return found
 
-    def source_line(self, section: Section, address: int) -> tuple[str, int] | None:
-        if not self.elf.has_section(b"debug_line"):
-            return None
-        return self._lines.at(self.debug_address(section, address))
-
     def debug_address(self, section: Section, address: int) -> int:
-        from ctcheck.binary.debug import section_address
-
-        return section_address(self._indices[section], address - section.start)
-
-    @cached_property
-    def _lines(self) -> "Lines":
-        from ctcheck.binary.debug import Lines
-
-        return Lines(self.elf)
+        return files.section_address(self._indices[section], address - section.start)
 
     def _common(self, entry: Entry) -> Section:
         """A common symbol gets a section of its own, filed under its negated number. Its value is its alignment."""
@@ -125,7 +135,7 @@ class Object(Unit):
 
     def _alignment(self, stated: int) -> int:
         if stated & stated - 1:
-            raise self.elf.damaged("an alignment is not a power of two")
+            raise self.file.damaged("an alignment is not a power of two")
         return stated or 1
 
     def _add(self, index: int, section: Section) -> None:
@@ -135,82 +145,56 @@ class Object(Unit):
 
     def _section(self, index: int) -> Section:
         if index not in self._placed:
-            header = self.elf.section(index)
-            name, alignment = self.elf.section_name(header), self._alignment(header.alignment)
-            stored, start = self.elf.data(header), self._room_for(header, alignment)
+            part = self.part(index)
+            alignment = self._alignment(part.alignment)
+            start = self._room_for(part, alignment)
             section = Section(
-                name,
+                part.name,
                 start,
-                start + header.size,
+                start + part.size,
                 alignment=alignment,
-                group=THREAD_POINTER if header.flags & SHF_TLS else start,
-                executable=bool(header.flags & SHF_EXECINSTR),
-                writable=bool(header.flags & SHF_WRITE) and not _is_read_only_once_loaded(name),
-                stored=stored,
+                group=THREAD_POINTER if part.thread_local else start,
+                executable=part.executable,
+                writable=part.writable,
+                role=part.role,
+                is_delimited=part.is_delimited,
+                stored=part.stored,
             )
-            self._relocate(section, header, self._relocation_tables.get(index, []))
+            section.patches = self.relocations(index, section)
             self._add(index, section)
         return self._placed[index]
 
-    def _room_for(self, header: SectionHeader, alignment: int) -> int:
-        if header.flags & SHF_TLS:
-            return self.space.thread_data.take(header.size, alignment)
-        if header.flags & SHF_EXECINSTR:
-            return self.space.code.take(header.size, alignment)
-        if header.flags & SHF_WRITE or header.size > _LARGEST_NEAR_CODE:
-            return self.space.data.take(header.size, alignment)
+    def _room_for(self, part: Part, alignment: int) -> int:
+        if part.thread_local:
+            return self.space.thread_data.take(part.size, alignment)
+        if part.executable:
+            return self.space.code.take(part.size, alignment)
+        if part.writable or part.size > _LARGEST_NEAR_CODE:
+            return self.space.data.take(part.size, alignment)
         # Assembly may reach its constants with `adr`, which spans 1 MiB, so they lie beside the code that first asks.
         margin = max(alignment, PAGE)
-        return self.space.code.take(header.size + 2 * margin, margin) + margin
+        return self.space.code.take(part.size + 2 * margin, margin) + margin
 
-    @cached_property
-    def _relocation_tables(self) -> dict[int, list[SectionHeader]]:
-        tables = defaultdict(list)
-        for header in self.elf.sections:
-            if header.type in (SHT_RELA, SHT_REL, SHT_CREL):
-                tables[header.info].append(header)
-        return tables
-
-    def _relocate(self, section: Section, header: SectionHeader, tables: list[SectionHeader]) -> None:
-        if header.flags & SHF_COMPRESSED or any(table.type != SHT_RELA for table in tables):
-            section.patches = lambda start, end: [Patch(section.start, section.end, None)]
-            return
-
-        @cache
-        def table() -> Table:
-            return Table(b"".join(map(self.elf.data, tables)), partial(self._apply, section))
-
-        def patches(start: int, end: int) -> Sequence[Patch]:
-            return table().patches(section.start, start, end)
-
-        section.patches = patches if tables else no_patches
-
-    def _binding(self, number: int) -> Definition | Import:
+    def binding(self, number: int) -> Definition | Import:
         if number not in self._bound:
             entry = self.symbols[number]
             own = Definition(self, entry if number else entry._replace(section=ABSOLUTE), self.symbols.name(entry))
             if own.entry.section != UNDEFINED and (entry.binding == STB_LOCAL or entry.is_strong):
                 self._bound[number] = own
-            elif own.name in _LINKER_SYMBOLS:
-                provided = entry._replace(section=ABSOLUTE, value=_LINKER_SYMBOLS[own.name])
+            elif own.name in self.provided:
+                provided = entry._replace(section=ABSOLUTE, value=self.provided[own.name])
                 self._bound[number] = Definition(self, provided, own.name)
             else:
                 self._bound[number] = self.linker.bind(own)
         return self._bound[number]
 
-    def _apply(self, section: Section, relocation: Relocation) -> Patch:
-        place = section.start + relocation.offset
-        rule = self.machine.rules.get(relocation.type)
-        if rule is None:
-            return Patch(place, place + 8, None)
-        if rule.referent == "nothing":
-            return Patch(place, place, b"")
-        size = rule.field.size
-        old = int.from_bytes(section.stored[relocation.offset : relocation.offset + size], "little")
-        bound = self._binding(relocation.symbol)
-        value = self._referent(rule.referent, bound, relocation.addend or 0)
+    def patch(self, section: Section, offset: int, rule: Rule, bound: Definition | Import, addend: int) -> Patch:
+        """What a relocation at an offset in a section writes."""
+        place, size = section.start + offset, rule.field.size
+        old = int.from_bytes(section.stored[offset : offset + size], "little")
+        value = self._referent(rule.referent, bound, addend)
         new = None if value is None else rule.field.encode(_relative(rule, value, place), old)
-        if new is None and value is not None and rule.referent == "branch" and self.machine.veneer:
+        if new is None and value is not None and rule.referent == "branch" and self.file.arch == "aarch64":
             new = rule.field.encode(self._veneer(value) - place, old)
         if new is None:
             return Patch(place, place + size, None)
@@ -240,8 +224,7 @@ class Object(Unit):
             return address + addend
         if referent == "thread_offset":
             return address + addend - THREAD_POINTER
-        # The addend belongs to the entry's content on AArch64, and to the displacement on x86-64.
-        inner = addend if self.machine.addend_in_slot else 0
+        inner = addend if self.addend_in_slot else 0
         address += inner
         if referent == "got":
             words = [(address, self._group("symbol", bound))]
@@ -256,16 +239,16 @@ class Object(Unit):
 
     def _veneer(self, target: int) -> int:
         """Code that carries a call on to a target beyond its reach."""
-        if target not in self._veneers and self.machine.veneer:
+        if target not in self._veneers:
+            from ctcheck.binary import aarch64
+
             self._veneers[target] = start = self.space.code.take(16)
-            code = self.machine.veneer(start, target)
-            veneer = Section(".plt", start, start + len(code), alignment=4, group=start, executable=True, stored=code)
+            code = aarch64.veneer(start, target)
+            veneer = Section(
+                ".plt", start, start + len(code), alignment=4, group=start, executable=True, role="stubs", stored=code
+            )
             self.space.add(veneer, None)
         return self._veneers[target]
-
-
-def _is_read_only_once_loaded(name: str) -> bool:
-    return any(name == prefix or name.startswith(f"{prefix}.") for prefix in _READ_ONLY_ONCE_LOADED)
 
 
 def _relative(rule: Rule, value: int, place: int) -> int:

@@ -1,24 +1,15 @@
 """Which files know of an address, and which words of their data hold it."""
 
-import struct
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple
 
 from ctcheck.binary.image import Image, Section
-from ctcheck.binary.linked import Linked
+from ctcheck.binary.linked import Holder, Linked
 from ctcheck.binary.objects import Object
 from ctcheck.binary.space import GOT
 from ctcheck.binary.symbols import STB_LOCAL
 from ctcheck.binary.unit import Unit
-
-
-class Holder(NamedTuple):
-    """The word at `address` starts out as `content`."""
-
-    content: int
-    address: int
 
 
 class References:
@@ -86,24 +77,14 @@ class References:
         found: list[Holder] = []
         data = [section for section in unit.sections() if not section.executable and section.role != "loader"]
         if isinstance(unit, Linked) and unit.base:
-            places = [(place, self._image.section_at(place)) for place in self._relocated(unit, found)]
+            found, others = unit.relocated_words()
+            places = [(place, self._image.section_at(place)) for place in others]
             words = [(place, section.read(place, 8)) for place, section in places if section]
         elif isinstance(unit, Linked):
             words = [(at, content) for section in data for at, content in self._aligned_words(section)]
         else:
             words = [(place, section.read(place, 8)) for section in data for place in section.pointers]
         return sorted(found + [Holder(int.from_bytes(content, "little"), place) for place, content in words])
-
-    def _relocated(self, unit: Linked, relative: list[Holder]) -> list[int]:
-        """Nearly all relocations are relative, and quick to work out here. Returns the places of the others."""
-        others = [unit.base + offset for offset in unit.dynamic.relr()]
-        rela = unit.dynamic.rela
-        for offset, kind, _, addend in struct.iter_unpack("<QIIq", rela[: len(rela) // 24 * 24]):
-            if kind == unit.machine.relative:
-                relative.append(Holder(unit.base + addend, unit.base + offset))
-            else:
-                others.append(unit.base + offset)
-        return others
 
     def _aligned_words(self, section: Section) -> Iterator[tuple[int, bytes]]:
         content = section.read(section.start, len(section.stored))

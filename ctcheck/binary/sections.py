@@ -9,14 +9,6 @@ _SECTION_ENDS = ("bss_start", "bss_end", "data_start", "edata", "end", "etext", 
 
 # `stubs` lead to functions elsewhere, and `addresses` are only ever read, one at a time. `start` is one constructor.
 Role = Literal["", "stubs", "addresses", "constructors", "handlers", "start", "loader"]
-_ROLES: dict[Role, tuple[str, ...]] = {
-    "stubs": (".plt", ".iplt"),
-    "addresses": (".got",),
-    "constructors": (".init_array",),
-    "handlers": (".fini_array", ".preinit_array"),
-    "start": (".init",),
-    "loader": (".dynsym", ".dynamic", ".rela", ".eh_frame"),
-}
 
 
 class Symbol(NamedTuple):
@@ -77,7 +69,7 @@ class Section:
 
     Sections with the same `group` lie at fixed distances from each other in every process, and a group goes by its
     first address. `stored` is what the file holds, and zeros follow it. `patches` gives the relocations that overlap a
-    range of addresses.
+    range of addresses. If it `is_delimited`, the linker marks its ends, and code may go through it from those.
     """
 
     def __init__(
@@ -90,6 +82,8 @@ class Section:
         group: int,
         executable: bool = False,
         writable: bool = False,
+        role: Role = "",
+        is_delimited: bool = False,
         stored: bytes | memoryview = b"",
         patches: Patches = no_patches,
     ) -> None:
@@ -100,12 +94,10 @@ class Section:
         self.group = group
         self.executable = executable
         self.writable = writable
+        self.role = role
+        self.is_delimited = is_delimited
         self.stored = stored
         self.patches = patches
-
-    @cached_property
-    def role(self) -> Role:
-        return next((role for role, names in _ROLES.items() if self.name.startswith(names)), "")
 
     def __repr__(self) -> str:
         return f"<Section {self.name} {self.start:#x}..{self.end:#x}>"

@@ -116,5 +116,6 @@ class Space(Generic[Owner]):
             def patches(low: int, high: int) -> Sequence[Patch]:
                 return [patch for patch in filled if patch.start < high and low < patch.end]
 
-            self.add(Section(".got", start, filled[-1].end, alignment=8, group=GOT, patches=patches), None)
+            table = Section(".got", start, filled[-1].end, alignment=8, group=GOT, role="addresses", patches=patches)
+            self.add(table, None)
         return self._slots[words]

@@ -9,7 +9,6 @@ from elftools.dwarf.locationlists import LocationExpr, LocationParser
 from ctcheck.binary import files
 from ctcheck.binary.debug import extents, read_dwarf
 from ctcheck.binary.demangle import last_word, spellings
-from ctcheck.binary.elf import Elf
 
 _ORIGINS = ("DW_AT_abstract_origin", "DW_AT_specification")
 _NAMES = ("DW_AT_name", "DW_AT_linkage_name", "DW_AT_MIPS_linkage_name")
@@ -18,8 +17,8 @@ _NOT_CALLABLE = 3  # DW_CC_nocall
 
 
 class Subprograms:
-    def __init__(self, elf: Elf) -> None:
-        self._elf = elf
+    def __init__(self, file: files.File) -> None:
+        self._file = file
         self._named: dict[str, list[Any]] = {}
 
     def inlined(self, name: str) -> list[tuple[int, int]]:
@@ -67,7 +66,7 @@ class Subprograms:
 
     @cached_property
     def dwarf(self) -> Any:
-        return read_dwarf(self._elf)
+        return read_dwarf(self._file)
 
     def _entries(self, name: str) -> list[Any]:
         """A function's declarations, bodies and inlined calls. Reading is slow, so its name is sought first."""

@@ -1,18 +1,19 @@
-"""One ELF symbol table, searched in place."""
+"""One symbol table, searched in place. It has ELF's layout, into which the other formats put their symbols."""
 
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctcheck.binary.elf import SHN_XINDEX, SHT_SYMTAB, SHT_SYMTAB_SHNDX, Elf, string_at
+from ctcheck.binary.files import File, string_at
 
-STB_LOCAL, STB_GLOBAL = 0, 1
+STB_LOCAL, STB_GLOBAL, STB_WEAK = 0, 1, 2
 STT_NOTYPE, STT_OBJECT, STT_FUNC, STT_SECTION, STT_FILE, STT_TLS, STT_GNU_IFUNC = 0, 1, 2, 3, 4, 6, 10
 STV_INTERNAL, STV_HIDDEN = 1, 2
 # Negative, so that they cannot be taken for the index of a section in a file with very many.
 UNDEFINED, ABSOLUTE, COMMON = 0, -1, -2
 ENTRY_SIZE = 24
+SHN_XINDEX = 0xFFFF
 
 _ENTRY = struct.Struct("<IBBHQQ")
 _SPECIAL_SECTIONS = {0xFFF1: ABSOLUTE, 0xFFF2: COMMON, 0xFF02: COMMON}
@@ -40,30 +41,20 @@ class Entry(NamedTuple):
 
 
 class SymbolTable:
-    def __init__(self, elf: Elf, entries: bytes = b"", strings: bytes = b"", large_indices: bytes = b"") -> None:
-        self._elf = elf
+    def __init__(self, file: File, entries: bytes = b"", strings: bytes = b"", large_indices: bytes = b"") -> None:
+        self._file = file
         self._entries = entries[: len(entries) - len(entries) % ENTRY_SIZE]
         self.strings = strings
         self._large_indices = large_indices
         self._searches = 0
         self._index: dict[bytes, list[int]] | None = None
 
-    @classmethod
-    def of(cls, elf: Elf) -> "SymbolTable":
-        """The full table, which is empty in a stripped file."""
-        tables = {section.type: section for section in elf.sections}
-        if SHT_SYMTAB not in tables:
-            return cls(elf)
-        table, large = tables[SHT_SYMTAB], tables.get(SHT_SYMTAB_SHNDX)
-        strings = elf.data(elf.section(table.link))
-        return cls(elf, bytes(elf.data(table)), bytes(strings), bytes(elf.data(large)) if large else b"")
-
     def __len__(self) -> int:
         return len(self._entries) // ENTRY_SIZE
 
     def __getitem__(self, number: int) -> Entry:
         if number >= len(self):
-            raise self._elf.damaged(f"there is no symbol {number}")
+            raise self._file.damaged(f"there is no symbol {number}")
         name, info, other, section, value, size = _ENTRY.unpack_from(self._entries, number * ENTRY_SIZE)
         if section == SHN_XINDEX:
             section = int.from_bytes(self._large_indices[4 * number : 4 * number + 4], "little")

@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from ctcheck.binary import files
-from ctcheck.binary.elf import PT_GNU_EH_FRAME, Elf
-from ctcheck.binary.exceptions import LandingPads
-from ctcheck.binary.machines import machine
+from ctcheck.binary.exceptions import Landing
 from ctcheck.binary.sections import Ifunc, Import, Section, Symbol
 from ctcheck.binary.space import Space
 from ctcheck.binary.symbols import ABSOLUTE, STB_LOCAL, STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE, Entry, SymbolTable
 
 if TYPE_CHECKING:
+    from ctcheck.binary.debug import Lines
     from ctcheck.binary.subprograms import Subprograms
 
 TLS_DESCRIPTOR_FUNCTION = "__tlsdesc_return"
@@ -58,28 +57,27 @@ class Binder(Protocol):
 
 
 class Unit(ABC):
-    """One ELF file in an image. `path` is the file that holds it."""
+    """One file in an image. `path` is the file that holds it."""
 
     is_linked = False
 
-    def __init__(self, elf: Elf, path: Path, linker: Binder) -> None:
-        self.elf = elf
-        self.name = elf.name
+    def __init__(self, file: files.File, path: Path, linker: Binder) -> None:
+        self.file = file
+        self.name = file.name
         self.path = path
         self.linker = linker
         self.space = linker.space
-        self.machine = machine(elf.arch)
 
     @property
     def content(self) -> memoryview:
-        return self.elf.content
+        return self.file.content
 
     def __str__(self) -> str:
         return self.name
 
     @cached_property
-    def symbols(self) -> SymbolTable:
-        return SymbolTable.of(self.elf)
+    @abstractmethod
+    def symbols(self) -> SymbolTable: ...
 
     @abstractmethod
     def address_of(self, entry: Entry) -> int:
@@ -118,30 +116,39 @@ class Unit(ABC):
     def symbols_before(self, section: Section, address: int) -> Iterator[Definition]:
         """The symbols in `section` at or before `address`, from the nearest back."""
 
-    @abstractmethod
-    def source_line(self, section: Section, address: int) -> tuple[str, int] | None: ...
+    def source_line(self, section: Section, address: int) -> tuple[str, int] | None:
+        return self._lines.at(self.debug_address(section, address)) if self.debug_file.has_dwarf("line") else None
+
+    @cached_property
+    def _lines(self) -> "Lines":
+        from ctcheck.binary.debug import Lines
+
+        return Lines(self.debug_file)
 
     @abstractmethod
     def debug_address(self, section: Section, address: int) -> int:
         """The address by which debug information knows one in the image."""
 
     @cached_property
-    def debug_file(self) -> Elf:
+    def debug_file(self) -> files.File:
         """The file that holds this one's debug information, which may be itself."""
-        return self.elf
+        return self.file
 
     @cached_property
     def subprograms(self) -> "Subprograms | None":
         """What debug information says of its functions, if it has any."""
-        if not self.debug_file.has_section(b"debug_info"):
+        if not self.debug_file.has_dwarf("info"):
             return None
         from ctcheck.binary.subprograms import Subprograms
 
         return Subprograms(self.debug_file)
 
-    @cached_property
-    def landing_pads(self) -> LandingPads:
-        return LandingPads(self.sections(), self.elf.segment(PT_GNU_EH_FRAME) is not None)
+    @abstractmethod
+    def landing(self, call: int) -> Landing | None:
+        """Where unwinding goes on in the function that made a call. None if that cannot be read."""
+
+    def is_function(self, entry: Entry) -> bool:
+        return entry.type in (STT_FUNC, STT_GNU_IFUNC)
 
     def unnamed_function(self, address: int) -> Symbol | None:
         """The function around an address that no symbol's size covers."""

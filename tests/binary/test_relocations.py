@@ -4,8 +4,8 @@ import struct
 
 import pytest
 
+from ctcheck.binary.elf.relocations import unpack_relr
 from ctcheck.binary.image import Image
-from ctcheck.binary.relocations import unpack_relr
 from tests.binary.building import ARCHITECTURES, archive, clang, compiled, gcc, llvm, returned, shared
 
 MAIN = """

@@ -63,8 +63,7 @@ class Writers:
         if word in self._watched or self.lost:
             return
         functions, section, symbol = self._functions, self._image.section_at(word), self._image.symbol_at(word)
-        # The linker marks the ends of a section whose name C can spell, and code may go through it from those.
-        if section is None or section.group == self._image.thread_pointer or section.name.isidentifier():
+        if section is None or section.group == self._image.thread_pointer or section.is_delimited:
             self.lost = True
             return
         is_named = symbol is not None and symbol.address + symbol.size >= word + self._size

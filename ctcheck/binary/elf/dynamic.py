@@ -4,8 +4,9 @@ import struct
 from collections import defaultdict
 from functools import cached_property
 
-from ctcheck.binary.elf import PT_DYNAMIC, PT_LOAD, SHF_ALLOC, SHT_RELA, Elf, string_at
-from ctcheck.binary.relocations import unpack_relr
+from ctcheck.binary.elf.file import PT_DYNAMIC, PT_LOAD, SHF_ALLOC, SHT_RELA, Elf
+from ctcheck.binary.elf.relocations import unpack_relr
+from ctcheck.binary.files import string_at
 from ctcheck.binary.symbols import ENTRY_SIZE, Entry, SymbolTable
 from ctcheck.errors import InputError
 

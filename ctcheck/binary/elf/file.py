@@ -5,6 +5,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ctcheck.binary import files
+from ctcheck.binary.elf.machines import machine
+from ctcheck.binary.elf.relocations import RELA
+from ctcheck.binary.sections import Role
+from ctcheck.binary.symbols import SHN_XINDEX, STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE, Entry, SymbolTable
 from ctcheck.errors import InputError
 
 ET_REL, ET_EXEC, ET_DYN = 1, 2, 3
@@ -12,16 +16,29 @@ SHT_SYMTAB, SHT_RELA, SHT_NOBITS, SHT_REL, SHT_SYMTAB_SHNDX, SHT_CREL = 2, 4, 8,
 SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR, SHF_TLS, SHF_COMPRESSED = 1, 2, 4, 0x400, 0x800
 PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_TLS, PT_GNU_EH_FRAME, PT_GNU_RELRO = 1, 2, 3, 7, 0x6474E550, 0x6474E552
 PF_X, PF_W = 1, 2
-SHN_XINDEX = 0xFFFF
 
 _HEADER = struct.Struct("<16xHH4xQQQ6xHHHHH")
 _SECTION = struct.Struct("<IIQQQQIIQQ")
 _SEGMENT = struct.Struct("<IIQQ8xQQQ")
 _ARCHITECTURES = {62: "x86_64", 183: "aarch64"}
-_OTHER_TYPESS = {
+_OTHER_MACHINES = {
     3: "32-bit x86", 8: "MIPS", 20: "PowerPC", 21: "PowerPC", 22: "s390", 40: "32-bit Arm", 43: "SPARC",
     62: "x86-64 with 32-bit pointers", 183: "big-endian or ILP32 AArch64", 243: "RISC-V", 258: "LoongArch",
 }  # fmt: skip
+_ZLIB, _ZSTD = 1, 2
+_LARGEST_SECTION = 2 << 30
+_ROLES: dict[Role, tuple[str, ...]] = {
+    "stubs": (".plt", ".iplt"),
+    "addresses": (".got",),
+    "constructors": (".init_array",),
+    "handlers": (".fini_array", ".preinit_array"),
+    "start": (".init",),
+    "loader": (".dynsym", ".dynamic", ".rela", ".eh_frame"),
+}
+
+
+def role_of(section: str) -> Role:
+    return next((role for role, names in _ROLES.items() if section.startswith(names)), "")
 
 
 class SectionHeader(NamedTuple):
@@ -47,16 +64,16 @@ class Segment(NamedTuple):
     alignment: int
 
 
-class Elf:
-    """`content` is the whole file, or one member of an archive."""
+class Elf(files.File):
+    format = "ELF"
 
     def __init__(self, name: str, content: memoryview) -> None:
-        self.name = name
-        self.content = content
+        super().__init__(name, content)
         if content[:4] != files.ELF_MAGIC:
             raise files.not_elf(name, bytes(content[:1024]))
         header = _HEADER.unpack(self.slice(0, _HEADER.size, "the ELF header"))
         self.type: int = header[0]
+        self.is_object = self.type == ET_REL
         self.entry: int = header[2]
         self._segment_table: tuple[int, int, int] = header[3], header[5], header[6]
         self._section_table: tuple[int, int, int] = header[4], header[7], header[8]
@@ -70,17 +87,9 @@ class Elf:
             return _ARCHITECTURES[machine]
         number = int.from_bytes(self.content[18:20], "big" if self.content[5] == 2 else "little")
         raise InputError(
-            f"{self.name} is for another architecture: {_OTHER_TYPESS.get(number, f'ELF machine {number}')}. "
+            f"{self.name} is for another architecture: {_OTHER_MACHINES.get(number, f'ELF machine {number}')}. "
             "Build it for x86-64 or AArch64."
         )
-
-    def damaged(self, problem: str) -> InputError:
-        return files.damaged(self.name, problem)
-
-    def slice(self, offset: int, size: int, what: str) -> memoryview:
-        if offset + size > len(self.content):
-            raise self.damaged(f"{what} reaches past the end of the file")
-        return self.content[offset : offset + size]
 
     def _table(self, layout: struct.Struct, offset: int, entry_size: int, count: int, what: str) -> memoryview:
         if count and entry_size != layout.size:
@@ -122,7 +131,7 @@ class Elf:
         return bytes(self.data(self.section(index)))
 
     def section_name(self, section: SectionHeader) -> str:
-        return files.text(string_at(self._section_names, section.name_offset))
+        return files.text(files.string_at(self._section_names, section.name_offset))
 
     @cached_property
     def named(self) -> dict[str, SectionHeader]:
@@ -132,6 +141,61 @@ class Elf:
         """Whether a section's name may start so, without reading each name."""
         return bool(self.sections) and prefix in self._section_names
 
+    @cached_property
+    def symbols(self) -> SymbolTable:
+        """The full table, which is empty in a stripped file."""
+        tables = {section.type: section for section in self.sections}
+        if SHT_SYMTAB not in tables:
+            return SymbolTable(self)
+        table, large = tables[SHT_SYMTAB], tables.get(SHT_SYMTAB_SHNDX)
+        strings = self.data(self.section(table.link))
+        return SymbolTable(self, bytes(self.data(table)), bytes(strings), bytes(self.data(large)) if large else b"")
 
-def string_at(strings: bytes, offset: int) -> bytes:
-    return strings[offset : max(strings.find(b"\0", offset), 0)]
+    def is_function(self, entry: Entry) -> bool:
+        if entry.type == STT_NOTYPE and entry.section < len(self.sections):
+            return bool(self.sections[entry.section].flags & SHF_EXECINSTR)
+        return entry.type in (STT_FUNC, STT_GNU_IFUNC)
+
+    def has_dwarf(self, name: str) -> bool:
+        return self.has_section(f"debug_{name}".encode())
+
+    def dwarf(self, name: str) -> bytes:
+        header = self.named.get(f".debug_{name}") or self.named.get(f".zdebug_{name}")
+        return self._relocated(header, self._unpacked(header)) if header else b""
+
+    def _unpacked(self, header: SectionHeader) -> bytes:
+        content = self.data(header)
+        if header.flags & SHF_COMPRESSED:
+            method, size = struct.unpack_from("<I4xQ", content)
+            packed = content[24:]
+        elif self.section_name(header).startswith(".zdebug"):
+            method, size, packed = _ZLIB, int.from_bytes(content[4:12], "big"), content[12:]
+        else:
+            return bytes(content)
+        if not 0 < size <= _LARGEST_SECTION:
+            raise self.damaged("a compressed section has an impossible size")
+        if method == _ZSTD:
+            import zstandard
+
+            return zstandard.ZstdDecompressor().stream_reader(bytes(packed), read_across_frames=True).read(size)
+        import zlib
+
+        return zlib.decompressobj().decompress(packed, size)
+
+    def _relocated(self, header: SectionHeader, content: bytes) -> bytes:
+        if not self.is_object:
+            return content
+        index, rules = self.sections.index(header), machine(self.arch).rules
+        patched = bytearray(content)
+        bases: dict[int, int] = {}
+        for table in self.sections:
+            if table.type == SHT_RELA and table.info == index:
+                for offset, kind, number, addend in RELA.iter_unpack(self.data(table)):
+                    if number not in bases:
+                        entry = self.symbols[number]
+                        loaded = entry.section > 0 and self.section(entry.section).flags & SHF_ALLOC
+                        bases[number] = files.section_address(entry.section if loaded else 0, entry.value)
+                    size = rules[kind].field.size if kind in rules else 0
+                    value = (bases[number] + addend) % (1 << 8 * size)
+                    patched[offset : offset + size] = value.to_bytes(size, "little")
+        return bytes(patched)

@@ -1,6 +1,7 @@
 """The relocations of the x86-64 System V ABI."""
 
-from ctcheck.binary.relocations import RelocationTypes, Rule, integer
+from ctcheck.binary.elf.relocations import RelocationTypes
+from ctcheck.binary.relocations import Rule, integer
 from ctcheck.binary.space import round_up
 
 _QUAD, _SIGNED, _NONE = integer(8), integer(4, signed=True), integer(1)._replace(size=0)
@@ -56,6 +57,5 @@ TYPES = RelocationTypes(
     },
     relative=8,
     addend_in_slot=False,
-    veneer=None,
     thread_block=lambda size, alignment: -round_up(size, alignment),
 )

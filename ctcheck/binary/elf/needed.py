@@ -4,15 +4,22 @@ import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from ctcheck.binary import files
-from ctcheck.binary.dynamic import DT_RPATH, DT_RUNPATH
-from ctcheck.binary.elf import ET_DYN, Elf
-from ctcheck.binary.linked import Linked
+from ctcheck.binary.elf.dynamic import DT_RPATH, DT_RUNPATH, Dynamic
+from ctcheck.binary.elf.file import ET_DYN, Elf
 from ctcheck.errors import InputError
 
 _C_LIBRARY = ("libc.so", "libc.musl", "libm.so", "libpthread.so", "libdl.so", "librt.so", "ld-linux", "ld-musl")
-_MOST_LINKS = 40
+
+
+class User(NamedTuple):
+    """A file that needs libraries."""
+
+    path: Path
+    elf: Elf
+    dynamic: Dynamic
 
 
 def is_c_library(name: str) -> bool:
@@ -26,7 +33,7 @@ def system_root(arch: str, sysroot: Path | None) -> Path | None:
     return sysroot
 
 
-def find_library(name: str, user: Linked, program: Linked | None, sysroot: Path | None) -> tuple[Path, Elf] | None:
+def find_library(name: str, user: User, program: User, sysroot: Path | None) -> tuple[Path, Elf] | None:
     """As the dynamic loader does, pass over a file of the right name that is for another machine."""
     for path in _candidates(name, user, program, sysroot):
         if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
@@ -40,36 +47,25 @@ def find_library(name: str, user: Linked, program: Linked | None, sysroot: Path 
     return None
 
 
-def _candidates(name: str, user: Linked, program: Linked | None, sysroot: Path | None) -> Iterator[Path]:
+def _candidates(name: str, user: User, program: User, sysroot: Path | None) -> Iterator[Path]:
     root = system_root(user.elf.arch, sysroot)
     if name.startswith("/"):
         if root:
-            yield under(root, name)
+            yield files.under(root, name)
     else:
         listed = [(user, folders) for folders in user.dynamic.strings(DT_RUNPATH)]
         if not listed:  # the older kind of path is inherited from the program
-            listed = [(unit, text) for unit in (user, program) if unit for text in unit.dynamic.strings(DT_RPATH)]
+            listed = [(unit, text) for unit in (user, program) for text in unit.dynamic.strings(DT_RPATH)]
         for owner, folders in listed:
             for folder in folders.replace("${ORIGIN}", "$ORIGIN").split(":"):
                 if folder.startswith("$ORIGIN"):
                     yield Path(folder.replace("$ORIGIN", str(owner.path.resolve().parent)), name)
                 elif root and folder.startswith("/"):
-                    yield under(root, f"{folder}/{name}")
+                    yield files.under(root, f"{folder}/{name}")
     name = Path(name).name
-    for unit in (user, program or user):
+    for unit in (user, program):
         yield unit.path.parent / name
         yield unit.path.resolve().parent / name
     for prefix in ("/usr/local", "", "/usr") if root else ():
         for folder in (f"lib/{user.elf.arch}-linux-gnu", "lib64", "lib"):
-            yield under(root or Path(), f"{prefix}/{folder}/{name}")
-
-
-def under(root: Path, absolute: str) -> Path:
-    """A path inside a sysroot, where a link to an absolute path means one inside it too."""
-    path = root / absolute.lstrip("/")
-    for _ in range(_MOST_LINKS):
-        if not os.path.islink(path):  # noqa: PTH114
-            break
-        target = path.readlink()
-        path = root / target.relative_to("/") if target.is_absolute() else path.parent / target
-    return path
+            yield files.under(root or Path(), f"{prefix}/{folder}/{name}")

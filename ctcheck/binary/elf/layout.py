@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from ctcheck.binary.dynamic import DF_1_PIE, DT_FLAGS_1, DT_NEEDED, DT_PLTGOT, DT_PLTRELSZ, DT_SONAME, Dynamic
-from ctcheck.binary.elf import (
+from ctcheck.binary.elf.dynamic import DF_1_PIE, DT_FLAGS_1, DT_NEEDED, DT_PLTGOT, DT_PLTRELSZ, DT_SONAME, Dynamic
+from ctcheck.binary.elf.file import (
     ET_EXEC,
     PF_W,
     PF_X,
@@ -19,7 +19,6 @@ from ctcheck.binary.elf import (
     Elf,
     Segment,
 )
-from ctcheck.binary.symbols import SymbolTable
 from ctcheck.errors import InputError
 
 _READ_ONLY_ONCE_LOADED = (".got", ".got.plt", ".igot.plt", ".data.rel.ro", ".init_array", ".fini_array")
@@ -110,7 +109,7 @@ def _start_up_variables(elf: Elf, dynamic: Dynamic, protected: list[tuple[int, i
     is_pure_go = ".go.buildinfo" in elf.named and ".note.ABI-tag" not in elf.named
     if not (is_loader or is_static) or is_pure_go:
         return []
-    symbols = SymbolTable.of(elf)
+    symbols = elf.symbols
     if not symbols:
         constants = elf.named.get(".data.rel.ro")
         return [(constants.address, constants.address + constants.size)] if constants else protected

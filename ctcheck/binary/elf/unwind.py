@@ -2,8 +2,8 @@
 
 from bisect import bisect_right
 
-from ctcheck.binary.dynamic import Dynamic
-from ctcheck.binary.elf import PT_GNU_EH_FRAME, Elf
+from ctcheck.binary.elf.dynamic import Dynamic
+from ctcheck.binary.elf.file import PT_GNU_EH_FRAME, Elf
 
 # Version 1, a 4-byte pointer and count, and then pairs of signed 4-byte offsets from the table's start.
 _USUAL_ENCODING = b"\x01\x1b\x03\x3b"

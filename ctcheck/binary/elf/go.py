@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from ctcheck.binary import files
-from ctcheck.binary.elf import string_at
+from ctcheck.binary.elf.file import Elf
+from ctcheck.binary.files import string_at
 from ctcheck.binary.symbols import STB_GLOBAL, STT_FUNC, Entry
 from ctcheck.binary.unit import Unit
 
@@ -15,14 +16,14 @@ _HEADER = struct.Struct("<6xBxQ8xQQQQQQ")
 _FUNCTION = struct.Struct("<4xI12xII4xI")
 
 
-def go_table(unit: Unit, base: int) -> "GoTable | None":
-    header = unit.elf.named.get(".gopclntab") or unit.elf.named.get(".data.rel.ro.gopclntab")
-    content = bytes(unit.elf.data(header)) if header else b""
+def go_table(unit: Unit, elf: Elf, base: int) -> "GoTable | None":
+    header = elf.named.get(".gopclntab") or elf.named.get(".data.rel.ro.gopclntab")
+    content = bytes(elf.data(header)) if header else b""
     if not header or len(content) < _HEADER.size or not content.startswith(_MAGICS):
         return None
     # Addresses count from the start of Go's code. Go 1.26 moved that from the table's header to the module's record.
     text = _word(unit, base + header.address + 8 * 3)
-    module = unit.elf.named.get(".go.module")
+    module = elf.named.get(".go.module")
     if not text and module and _word(unit, base + module.address) == base + header.address:
         text = _word(unit, base + module.address + 8 * 22)
     return GoTable(unit.name, content, text - base) if text else None

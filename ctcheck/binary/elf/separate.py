@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ctcheck.binary import files
-from ctcheck.binary.elf import Elf
+from ctcheck.binary.elf.file import Elf
 from ctcheck.errors import InputError
 
 

@@ -1,0 +1,1 @@
+"""ELF, as Linux, the BSDs and firmware use it."""

@@ -1,0 +1,115 @@
+"""An ELF object."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache, cached_property, partial
+from pathlib import Path
+
+from ctcheck.binary import files
+from ctcheck.binary.elf.file import (
+    SHF_ALLOC,
+    SHF_COMPRESSED,
+    SHF_EXECINSTR,
+    SHF_TLS,
+    SHF_WRITE,
+    SHT_CREL,
+    SHT_REL,
+    SHT_RELA,
+    Elf,
+    SectionHeader,
+    role_of,
+)
+from ctcheck.binary.elf.machines import machine
+from ctcheck.binary.elf.relocations import Relocation, table_of
+from ctcheck.binary.exceptions import Landing, LandingPads
+from ctcheck.binary.objects import Object, Part
+from ctcheck.binary.relocations import Table
+from ctcheck.binary.sections import Patch, Patches, Section, no_patches
+from ctcheck.binary.space import GOT, THREAD_POINTER
+from ctcheck.binary.symbols import Entry, SymbolTable
+from ctcheck.binary.unit import Binder
+from ctcheck.errors import InputError
+
+_READ_ONLY_ONCE_LOADED = (".data.rel.ro", ".init_array", ".fini_array", ".preinit_array")
+_LINKER_SYMBOLS = {b"_GLOBAL_OFFSET_TABLE_": GOT, b"_TLS_MODULE_BASE_": THREAD_POINTER}
+
+
+class ElfObject(Object):
+    provided = _LINKER_SYMBOLS
+
+    def __init__(self, elf: Elf, path: Path, linker: Binder) -> None:
+        super().__init__(elf, path, linker)
+        self.elf = elf
+        self.machine = machine(elf.arch)
+        self.addend_in_slot = self.machine.addend_in_slot
+
+    @cached_property
+    def symbols(self) -> SymbolTable:
+        return self.elf.symbols
+
+    def require_code(self) -> None:
+        if self.elf.has_section(b".gnu.lto_") and self.symbols.definitions(b"__gnu_lto_slim"):
+            raise InputError(f"{self.name} is GCC's LTO bytecode, which holds no machine code yet. {files.LTO_CURE}")
+
+    def is_function(self, entry: Entry) -> bool:
+        return self.elf.is_function(entry)
+
+    def landing(self, call: int) -> Landing | None:
+        return self._landing_pads.of(call)
+
+    @cached_property
+    def _landing_pads(self) -> LandingPads:
+        return LandingPads(self.sections(), has_tables=False)
+
+    def loaded_parts(self) -> list[int]:
+        return [index for index, header in enumerate(self.elf.sections) if header.flags & SHF_ALLOC and header.size]
+
+    def part(self, index: int) -> Part:
+        header = self.elf.section(index)
+        name = self.elf.section_name(header)
+        return Part(
+            name,
+            header.size,
+            header.alignment,
+            self.elf.data(header),
+            executable=bool(header.flags & SHF_EXECINSTR),
+            writable=bool(header.flags & SHF_WRITE) and not _is_read_only_once_loaded(name),
+            thread_local=bool(header.flags & SHF_TLS),
+            role=role_of(name),
+            is_delimited=name.isidentifier(),
+        )
+
+    @cached_property
+    def _relocation_tables(self) -> dict[int, list[SectionHeader]]:
+        tables = defaultdict(list)
+        for header in self.elf.sections:
+            if header.type in (SHT_RELA, SHT_REL, SHT_CREL):
+                tables[header.info].append(header)
+        return tables
+
+    def relocations(self, index: int, section: Section) -> Patches:
+        tables = self._relocation_tables.get(index, [])
+        if self.elf.section(index).flags & SHF_COMPRESSED or any(table.type != SHT_RELA for table in tables):
+            return lambda start, end: [Patch(section.start, section.end, None)]
+
+        @cache
+        def table() -> Table:
+            return table_of(b"".join(map(self.elf.data, tables)), partial(self._apply, section))
+
+        def patches(start: int, end: int) -> Sequence[Patch]:
+            return table().patches(section.start, start, end)
+
+        return patches if tables else no_patches
+
+    def _apply(self, section: Section, relocation: Relocation) -> Patch:
+        place = section.start + relocation.offset
+        rule = self.machine.rules.get(relocation.type)
+        if rule is None:
+            return Patch(place, place + 8, None)
+        if rule.referent == "nothing":
+            return Patch(place, place, b"")
+        return self.patch(section, relocation.offset, rule, self.binding(relocation.symbol), relocation.addend or 0)
+
+
+def _is_read_only_once_loaded(name: str) -> bool:
+    return any(name == prefix or name.startswith(f"{prefix}.") for prefix in _READ_ONLY_ONCE_LOADED)
