@@ -18,6 +18,18 @@ def _is_wrap(value: Value, kind: str) -> bool:
     return is_a(value, kind) and value.data == (_WORD,)
 
 
+def with_choices_made(roots: Sequence[Value], truths: Sequence[Value]) -> list[Value]:
+    """The same values where all of `truths` hold. Clang may branch on a bit, and also mask words with it."""
+    sides = {terms.negation(truth): 2 for truth in truths} | dict.fromkeys(truths, 1)
+    new: dict[Value, Value] = {}
+    for term in terms.cone(roots) if truths else ():
+        args = [new.get(arg, arg) for arg in term.args]
+        new[term] = (
+            args[sides[term.args[0]]] if term.kind == "select" and term.args[0] in sides else rebuilt(term, args)
+        )
+    return [new.get(root, root) for root in roots]
+
+
 def with_halves_reunited(roots: Sequence[Value], samples: Mapping[Value, Column]) -> list[Value]:
     """Gives back its low half to each product that has only a high one. Samples suggest it, and it is then proved.
 

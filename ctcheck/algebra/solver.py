@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from ctcheck.algebra import terms
 from ctcheck.algebra.decision import Prover, congruence, conjuncts
 from ctcheck.algebra.evaluation import evaluate
-from ctcheck.algebra.idioms import with_borrows_merged, with_halves_reunited
+from ctcheck.algebra.idioms import with_borrows_merged, with_choices_made, with_halves_reunited
 from ctcheck.algebra.polynomials import TooLargeError
 from ctcheck.algebra.search import Point, Search
 from ctcheck.algebra.substitution import in_levels
@@ -26,6 +26,9 @@ def settle(
     assumptions: Sequence[Value], goals: Sequence[Value], numbers: Sequence[Value] = (), *, persist: bool = True
 ) -> Outcome:
     """Whether `goals` follow from `assumptions`. Without `persist`, a failed proof ends the search too."""
+    # The conditions of branches are code too, and must keep the terms that they share with the goals.
+    roots, split = tuple(with_choices_made([*assumptions, *goals], assumptions)), len(assumptions)
+    assumptions, goals = roots[:split], roots[split:]
     if 0 in assumptions or all(goal == 1 for goal in goals):
         return Outcome()
     search = Search(assumptions, goals, numbers)
@@ -37,9 +40,9 @@ def settle(
 
     samples, count = search.samples(), len(search.kept)
     # Undoing a compiler's idioms nearly always helps. Where it does not, the code as it is gets its turn.
-    for version in dict.fromkeys((tuple(with_borrows_merged(with_halves_reunited(goals, samples))), tuple(goals))):
-        prover = Prover(evaluate(terms.cone([*assumptions, *version]), samples, count), count)
-        if (outcome := _attempt(prover, assumptions, version)).unproved is None:
+    for version in dict.fromkeys((tuple(with_borrows_merged(with_halves_reunited(roots, samples))), roots)):
+        prover = Prover(evaluate(terms.cone(version), samples, count), count)
+        if (outcome := _attempt(prover, version[:split], version[split:])).unproved is None:
             return outcome
     if persist:
         search.follow(prover.hints())

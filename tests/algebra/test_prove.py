@@ -35,6 +35,17 @@ def test_a_planted_fault_in_c_is_refuted(fault, function):
         assert x < p and y < p and z != x * y * pow(2, -256, p) % p
 
 
+@pytest.mark.parametrize(("jump", "verdict"), [("jz", "proved"), ("jnz", "refuted")])
+def test_a_bit_may_decide_both_a_branch_and_a_mask(check, jump, verdict):
+    """Clang at -O1 ends a Montgomery multiplication so."""
+    body = f"""
+        mov rax, rdi; sub rax, rsi; sbb rcx, rcx; and rdi, rcx
+        test ecx, 1; {jump} 1f; xor eax, eax
+        1: or rax, rdi; ret
+    """
+    assert check(body, "f(secret a, secret b)", "result == (a if a < b else a - b)").verdict == verdict
+
+
 def test_a_fault_on_one_input_is_found_by_solving(check):
     body = "mov rax, [rsi]; imul rcx, rax, 3; cmp rcx, 0x369d0368; sete cl; movzx ecx, cl; add rax, rcx"
     result = check(f"{body}; mov [rdi], rax; ret", COPY, "z == x", "x < 2**40")
