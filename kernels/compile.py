@@ -26,8 +26,7 @@ _C_FLAGS = (
 _SCALAR = "-mgeneral-regs-only"
 _VECTORS_AS_WRITTEN = ("-fno-vectorize", "-fno-slp-vectorize")
 _EVERY_VARIANT = (
-    *("group/encoding.c", "group/equation_vartime.c"),
-    *("protocol/sha512.c", "protocol/x25519.c", "protocol/ed25519.c", "protocol/verify_vartime.c"),
+    *("group/encoding.c", "protocol/sha512.c", "protocol/x25519.c", "protocol/ed25519.c", "protocol/verify_vartime.c"),
 )
 _Command = list[str | Path]
 _Sizes = dict[str, int]
@@ -124,5 +123,6 @@ def _sources(variant: Variant) -> Iterator[tuple[str, tuple[str, ...]]]:
     yield from ((source, (_SCALAR,)) for source in (*_EVERY_VARIANT, recipe.ladder, recipe.ladders, recipe.base))
     yield "protocol/wipe.c", ()
     yield "protocol/sha512_compress.c", (*_VECTORS_AS_WRITTEN, *recipe.vector_flags)
+    yield "group/equation_vartime.c", (*_VECTORS_AS_WRITTEN, *recipe.vector_flags)
     if recipe.verifies_in_lanes:
         yield "group/equations_vartime.c", recipe.vector_flags

@@ -91,6 +91,16 @@ def square(field: EmittingField[E]) -> Formula:
     return Formula("square", journal, "(x): x = x^2", 1)
 
 
+def squarings(field: EmittingField[E], times: int) -> Code:
+    """(x), as `square`. It follows none of the formulas, so it needs a claim of its own."""
+    journal, at = Journal(field), field.code.pointer(0)
+    x = journal.load(at, {"x": "tight"})["x"]
+    for _ in range(times):
+        x = journal.sqr(x)
+    journal.store(at, {"x": "tight"}, {"x": x})
+    return field.code
+
+
 def product(field: EmittingField[E]) -> Formula:
     journal, at = Journal(field), field.code.pointer(0)
     x, y = journal.load(at, {"x": "product"})["x"], journal.load(field.code.pointer(1), {"y": "loose"})["y"]

@@ -28,22 +28,31 @@ typedef struct {
     int64_t limb[LIMBS];
 } residue;
 
-/* One step, short of halving g and counting. It is in assembly so that no choice can become a branch. */
+/* One step, short of halving g. It is in assembly so that no choice can become a branch. The sign that f is added with
+ * does not depend on g, so it is chosen first, and g waits for only one choice. */
 static inline void step(int64_t *zeta, int64_t *f, int64_t *g) {
-    int64_t before = *g, sum = *g + *f, difference = *g - *f, flipped = ~*zeta;
-    uint64_t positive = (uint64_t)*zeta >> 63;
+    int64_t before = *g, addend = -*f, flipped = (int64_t)opaque((uint64_t)(-2 - *zeta)), positive = *zeta;
     __asm__(
 #if defined(__x86_64__)
-        "test $1, %[before];           cmovnz %[sum], %[g];"
-        "test %[positive], %[before];  cmovnz %[difference], %[g]; cmovnz %[flipped], %[zeta]; cmovnz %[before], %[f]"
+        "shr $63, %[positive]; cmovz %[f], %[addend]"
 #else
-        "tst %[before], 1;             csel %[g], %[sum], %[g], ne;"
-        "tst %[before], %[positive];   csel %[g], %[difference], %[g], ne;"
-        "csel %[zeta], %[flipped], %[zeta], ne; csel %[f], %[before], %[f], ne"
+        "tst %[positive], 1 << 63; lsr %[positive], %[positive], 63; csel %[addend], %[f], %[addend], eq"
+#endif
+        : [positive] "+&r"(positive), [addend] "+&r"(addend)
+        : [f] "r"(*f)
+        : "cc");
+    *g += addend;
+    *zeta -= 1;
+    __asm__(
+#if defined(__x86_64__)
+        "test $1, %[before];           cmovz %[before], %[g];"
+        "test %[positive], %[before];  cmovnz %[flipped], %[zeta]; cmovnz %[before], %[f]"
+#else
+        "tst %[before], 1;             csel %[g], %[before], %[g], eq;"
+        "tst %[before], %[positive];   csel %[zeta], %[flipped], %[zeta], ne; csel %[f], %[before], %[f], ne"
 #endif
         : [zeta] "+&r"(*zeta), [f] "+&r"(*f), [g] "+&r"(*g)
-        : [before] "r"(before), [sum] "r"(sum), [difference] "r"(difference), [flipped] "r"(flipped),
-          [positive] "r"(positive)
+        : [before] "r"(before), [flipped] "r"(flipped), [positive] "r"(positive)
         : "cc");
 }
 
@@ -60,7 +69,6 @@ static inline matrix packed_steps(int64_t *zeta, uint64_t f_bits, uint64_t g_bit
     for (int i = 0; i < PACKED_STEPS; i++) {
         step(zeta, &f, &g);
         g >>= 1;
-        *zeta -= 1;
     }
     /* Each field is below 2^19 in size, so rounding separates it from those beneath. */
     int64_t half = INT64_C(1) << 19, f_row = (f + half) >> 20, g_row = (g + half) >> 20;

@@ -5,7 +5,8 @@ have above bit 51, so factors must be carried first. Products are left uncarried
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 from ctcheck.kernels.assembly.avx512 import Avx512, under
@@ -27,6 +28,10 @@ class Term(NamedTuple):
     weight: int
     x: Column
     y: Column
+
+
+_Halves = dict[int, list[tuple[str, Column, Column]]]
+"""By weight, what one column takes of each product: its low or high half, and its factors."""
 
 
 def limbs_of(number: int) -> list[int]:
@@ -82,24 +87,34 @@ class IfmaField(ColumnField):
 
     def total(self, terms: Iterable[Term], addend: Element | None = None) -> Element:
         """The sum of the terms and the addend, in five columns. A high half counts twice in the next column."""
-        halves: defaultdict[int, dict[int, list[tuple[str, Column, Column]]]] = defaultdict(dict)
+        halves: defaultdict[int, _Halves] = defaultdict(dict)
         for position, weight, x, y in terms:
             halves[position].setdefault(weight, []).append(("low", x, y))
             halves[position + 1].setdefault(2 * weight, []).append(("high", x, y))
         limbs = []
         for k in range(5):
-            start = addend[k] if addend else None
-            wrapped = self._times_19(self._column(halves[k + 5], None)) if k + 5 in halves else None
-            own = self._column(halves[k], start)
-            limbs.append(self.plus(own, wrapped) if wrapped else own)
+            own = [addend[k]] if addend else []
+            if k + 5 not in halves:
+                limbs.append(self._column(halves[k], {1: own}))
+                continue
+            wrapped = self._column(halves[k + 5], {})
+            if self._hurried or self._by_vpmullq:
+                times_19 = self._times_19(wrapped)
+                limbs.append(self.plus(self._column(halves[k], {1: own}), times_19))
+                continue
+            if 4 in halves[k]:  # the column's own doublings make most of 19 = 4 * 4 + 2 + 1
+                heavier = {4: [self._doubled(wrapped, 2)], 2: [wrapped]}
+            else:  # 19 = 2 (8 + 1) + 1
+                heavier = {2: [self._doubled(wrapped, 3), wrapped]}
+            limbs.append(self._column(halves[k], {**heavier, 1: [wrapped, *own]}))
         return tuple(limbs)
 
-    def _column(self, halves: dict[int, list[tuple[str, Column, Column]]], start: Column | None) -> Column:
-        """By Horner's rule on the weights, which are powers of two."""
+    def _column(self, halves: _Halves, addends: Mapping[int, Sequence[Column]]) -> Column:
+        """By Horner's rule on the weights, which are powers of two. The addends too are given by their weights."""
         total = None
         for weight in (4, 2, 1):
             doubled = self.plus(total, total) if total else None
-            own = start if weight == 1 else None
+            own = reduce(self.plus, addends[weight]) if addends.get(weight) else None
             if doubled and not self._hurried:
                 own, doubled = self.plus(own, doubled) if own else doubled, None
             for half, x, y in halves.get(weight, ()):
@@ -107,6 +122,12 @@ class IfmaField(ColumnField):
             total = self.plus(own, doubled) if own and doubled else own or doubled
         assert total
         return total
+
+    def _doubled(self, x: Column, times: int) -> Column:
+        """By additions, since Intel's cores shift 512 bits on the one port that also multiplies them."""
+        for _ in range(times):
+            x = self.plus(x, x)
+        return x
 
     def _accumulate(self, total: Column, half: str, x: Column, y: Column) -> Column:
         assert max(x.maximum, y.maximum) < 2**52

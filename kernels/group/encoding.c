@@ -24,7 +24,7 @@ static void raise_pair(number x[2]) {
     pair_set(&power, x);
     for (int step = 0; step < STEPS; step++) {
         __builtin_memcpy_inline(&earlier[step], &power, sizeof power);
-        for (int n = CHAIN[step].squarings; n--;) pair_sqr(&power);
+        pair_sqr_times(&power, CHAIN[step].squarings);
         pair_mul(&power, &earlier[CHAIN[step].factor]);
     }
     pair_get(x, &power);

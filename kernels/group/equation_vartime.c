@@ -13,8 +13,10 @@ typedef struct {
 static unsigned sliding_windows(int16_t *first, const number *scalar, unsigned width) {
     unsigned length = 0;
     uint64_t carry = 0;
+    uint8_t bytes[32 + 8] = {0}; /* so that a word can be read from any byte */
+    store_number(bytes, scalar);
     for (unsigned i = 0; i < DIGITS;) {
-        uint64_t ahead = bits_at(scalar, i, 48) + carry;
+        uint64_t ahead = (load_word(bytes + i / 8) >> i % 8) + carry;
         unsigned zeros = (unsigned)__builtin_ctzll(ahead | UINT64_C(1) << 32);
         i += zeros;
         if (zeros == 32) continue;
@@ -67,12 +69,7 @@ int equation_holds_vartime(const equation *sum) {
         for (int i = 0; i < 2; i++) {
             int of_point = all[position].of_point[i], of_base = all[position].of_base[i];
             if (of_point) running_add(&p, &multiples[i][table_index(of_point)][of_point < 0]);
-            if (of_base) {
-                affine_addend entry;
-                uint64_t negative = of_base < 0 ? UINT64_MAX : 0;
-                negate_affine_if(&entry, &ct25519_base_odd_multiples[i][table_index(of_base)], negative);
-                running_add_affine(&p, &entry);
-            }
+            if (of_base) running_add_affine(&p, &ct25519_base_odd_multiples[i][table_index(of_base)], of_base < 0);
         }
         if (position) running_double(&p);
     }

@@ -1,15 +1,13 @@
 /* One equation in each lane. All lanes take the same steps, so the windows are fixed: 4 bits for the two points, and 8
  * for each half of the base point's scalar. */
+#include "field/quads.h"
 #include "group/edwards_lanes.h"
 #include "group/equation.h"
 
 enum { NIBBLES = 64, LARGEST_DIGIT = 8, BASE_NIBBLES = 32 };
 _Static_assert(ODD_MULTIPLES == 128, "the base point's digits are the odd numbers up to 255");
 
-/* Four lanes of one limb. Wider vectors are put together from these. The functions on them are not inlined, since the
- * loop only just fits a cache of decoded code. */
-typedef uint64_t quad __attribute__((vector_size(32), may_alias));
-
+/* The longer functions on quads are not inlined, since the loop only just fits a cache of decoded code. */
 static inline quad *quad_at(const lanes_element *x, unsigned limb, unsigned lane) {
     return (quad *)&x->limb[limb][lane];
 }
@@ -17,10 +15,7 @@ static inline quad *quad_at(const lanes_element *x, unsigned limb, unsigned lane
 /* An addend's negative has y + x and y - x exchanged, and t2d negated. t2d must be tight. */
 NOINLINE static void negate_t2d_if(addends *q, unsigned lane, const int digits[4]) {
     quad negative = -((quad){(uint64_t)digits[0], (uint64_t)digits[1], (uint64_t)digits[2], (uint64_t)digits[3]} >> 63);
-    FOR_EACH_LIMB(i) {
-        quad *t2d = quad_at(&q->t2d, i, lane);
-        *t2d = (*t2d ^ negative) + ((limb_of_two_p(i) + 1) & negative);
-    }
+    negate_quads_if(quad_at(&q->t2d, 0, lane), LANES / 4, &negative);
 }
 
 /* Each of four lanes takes that same lane from an element of its own. */
@@ -33,18 +28,8 @@ NOINLINE static void take_four_lanes(lanes_element *x, unsigned lane, const lane
     }
 }
 
-/* Splits four canonical numbers into the limbs of four lanes. */
 NOINLINE static void split_four_lanes(lanes_element *x, unsigned lane, const number *const from[4]) {
-    quad words[4];
-    for (int i = 0; i < 4; i++) {
-        words[i] = (quad){from[0]->word[i], from[1]->word[i], from[2]->word[i], from[3]->word[i]};
-    }
-    FOR_EACH_LIMB(i) {
-        unsigned word = limb_start(i) / 64, shift = limb_start(i) % 64;
-        quad bits = words[word] >> shift;
-        if (shift + limb_width(i) > 64) bits |= words[word + 1] << (64 - shift);
-        *quad_at(x, i, lane) = bits & limb_mask(i);
-    }
+    split_into_quads(quad_at(x, 0, lane), LANES / 4, from);
 }
 
 static void gather_multiples(addends *q, const addends multiples[LARGEST_DIGIT + 1], const int digits[LANES]) {

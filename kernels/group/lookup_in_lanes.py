@@ -1,6 +1,7 @@
 """Reads a signed multiple of the base point for each lane of AVX-512, by reading all the multiples of a round."""
 
 from ctcheck.kernels.assembly.avx512 import under
+from ctcheck.kernels.curve import D, P
 from ctcheck.kernels.field.x86_64_ifma import P_LIMBS, IfmaField
 from ctcheck.kernels.group.tables import LANE_ROW_LENGTH
 
@@ -36,3 +37,11 @@ def emit_lookup(field: IfmaField) -> None:
         )
         for coordinate, value in enumerate(signed):
             code.store(addends + field.size * coordinate + code.VECTORS.size * i, [value])
+
+
+def emit_start(field: IfmaField) -> None:
+    """(points, addends), where the addends come from the lookup. Their t is t2d / d, as they are scaled."""
+    code = field.code
+    plus, minus, t2d = field.load(code.pointer(1), ["tight", "tight", "loose"])
+    point = (field.sub(plus, minus), field.add(plus, minus), field.constant(1), t2d, field.constant(pow(D, -1, P)))
+    field.store(code.pointer(0), [field.carried(x) for x in point], ["loose"] * len(point))

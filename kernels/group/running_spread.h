@@ -1,6 +1,7 @@
 /* The point that verification doubles and adds to, with a coordinate in each of four lanes. */
 #pragma once
 
+#include "field/quads.h"
 #include "group/edwards_spread.h"
 #include "group/equation.h"
 
@@ -19,16 +20,17 @@ static inline void running_start(running_point *p, const number *x, const number
 
 static inline void running_negate(running_addend *negative, const running_addend *q) {
     FOR_EACH_LIMB(i) {
-        negative->limb[i][Y_MINUS_X] = q->limb[i][Y_PLUS_X];
-        negative->limb[i][Y_PLUS_X] = q->limb[i][Y_MINUS_X];
-        negative->limb[i][T2D] = limb_of_two_p(i) - q->limb[i][T2D];
-        negative->limb[i][Z2] = q->limb[i][Z2];
+        quad limb = *(const quad *)q->limb[i];
+        *(quad *)negative->limb[i] = __builtin_shufflevector(limb, limb, Y_PLUS_X, Y_MINUS_X, T2D, Z2);
     }
+    negate_quads_if((quad *)negative->limb, 1, &(quad){0, 0, UINT64_MAX, 0});
 }
 
-static inline void running_add_affine(running_point *p, const affine_addend *q) {
+static inline void running_add_affine(running_point *p, const affine_addend *q, int negated) {
+    const number *minus = negated ? &q->y_plus_x : &q->y_minus_x, *plus = negated ? &q->y_minus_x : &q->y_plus_x;
     running_addend spread_q;
-    spread(spread_q.limb, &q->y_minus_x, &q->y_plus_x, &q->t2d, &ONE);
+    split_into_quads((quad *)spread_q.limb, 1, (const number *[]){minus, plus, &q->t2d, &ONE});
+    negate_quads_if((quad *)spread_q.limb, 1, &(quad){0, 0, negated ? UINT64_MAX : 0, 0});
     running_add(p, &spread_q);
 }
 
@@ -45,10 +47,17 @@ typedef struct {
 } running_pair;
 
 #define pair_sqr OF_LANE_VARIANT(narrow_sqr)
+#define pair_sqr_five_times OF_LANE_VARIANT(narrow_sqr_five_times)
 #define pair_mul OF_LANE_VARIANT(narrow_mul)
 
 void pair_sqr(running_pair *x);
+void pair_sqr_five_times(running_pair *x);
 void pair_mul(running_pair *x, const running_pair *y);
+
+static inline void pair_sqr_times(running_pair *x, int times) {
+    for (; times >= 5; times -= 5) pair_sqr_five_times(x);
+    while (times--) pair_sqr(x);
+}
 
 static inline void pair_set(running_pair *pair, const number x[2]) { spread(pair->limb, &x[0], &x[1], &ZERO, &ZERO); }
 

@@ -23,7 +23,11 @@ static inline void running_negate(running_addend *negative, const running_addend
     field_sub(&negative->t2d, &ZERO, &q->t2d);
 }
 
-static inline void running_add_affine(running_point *p, const affine_addend *q) { edwards_add_affine(p, q); }
+static inline void running_add_affine(running_point *p, const affine_addend *q, int negated) {
+    affine_addend entry;
+    negate_affine_if(&entry, q, negated ? UINT64_MAX : 0);
+    edwards_add_affine(p, &entry);
+}
 
 static inline int running_is_neutral(const running_point *p) { return is_neutral_vartime(&p->y, &p->z); }
 
@@ -36,8 +40,10 @@ static inline void pair_set(running_pair *pair, const number x[2]) { pair->each[
 
 static inline void pair_get(number x[2], const running_pair *pair) { x[0] = pair->each[0], x[1] = pair->each[1]; }
 
-static inline void pair_sqr(running_pair *x) {
-    for (int i = 0; i < 2; i++) field_sqr(&x->each[i], &x->each[i]);
+static inline void pair_sqr_times(running_pair *x, int times) {
+    while (times--) {
+        for (int i = 0; i < 2; i++) field_sqr(&x->each[i], &x->each[i]);
+    }
 }
 
 static inline void pair_mul(running_pair *x, const running_pair *y) {

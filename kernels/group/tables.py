@@ -23,7 +23,6 @@ def constants_header() -> str:
     half = pow(2, -1, ORDER)
     numbers = {
         "EDWARDS_D": D,
-        "INVERSE_OF_EDWARDS_D": pow(D, -1, P),
         "SQRT_MINUS_ONE": SQRT_MINUS_ONE,
         "GROUP_ORDER": ORDER,
         "SCALAR_HALF": half,
