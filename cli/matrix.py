@@ -11,14 +11,21 @@ from ctcheck.cli.targets import Selection, project_options
 from ctcheck.cli.verify import render, verify_options
 from ctcheck.cli.waivers import file_for_waivers, save_waivers
 from ctcheck.errors import InputError
-from ctcheck.isa.machines import NAMES
 from ctcheck.project.builds import Matrix
+from ctcheck.project.platforms import PLATFORMS
 
 
 @click.command("matrix")
 @click.argument("words", nargs=-1, metavar="[SOURCE... CONTRACT...]")
 @click.option("--compiler", "compilers", multiple=True, metavar="COMMAND", help="A compiler.  [default: gcc, clang]")
-@click.option("--target", "targets", multiple=True, type=click.Choice(NAMES), help="An architecture.  [default: both]")
+@click.option(
+    "--target",
+    "targets",
+    multiple=True,
+    type=click.Choice(PLATFORMS),
+    metavar="TARGET",
+    help=f"One of {', '.join(PLATFORMS)}.  [default: x86_64, aarch64]",
+)
 @click.option("--flags", multiple=True, metavar="FLAGS", help="One column of the grid.  [default: -O0 to -O3, -Os]")
 @click.option("--common-flags", multiple=True, metavar="FLAGS", help="For every build, such as '-Iinclude -DNDEBUG'.")
 @click.option("--keep", type=click.Path(file_okay=False, path_type=Path), help="Leave the objects in this folder.")

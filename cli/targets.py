@@ -204,6 +204,7 @@ class Selection:
         if not targets:
             needs = " with `ensures`" if purpose == "prove" else f" whose `run` allows {purpose}"
             raise InputError(f"there is nothing to check. Add a [[check]]{needs} to {self.config_path}.")
+        targets = [each for target in targets for each in _by_slice(target)]
         return [replace(t, sysroot=self.sysroot or t.sysroot, settings=self.adjusted(t.settings)) for t in targets]
 
     def _given(self) -> list[Target]:
@@ -212,9 +213,17 @@ class Selection:
         return [Target(tuple(map(Path, names)), contract, sysroot=sysroot, settings=settings) for contract in contracts]
 
 
+def _by_slice(target: Target) -> list[Target]:
+    """A universal file is a binary for each of its architectures."""
+    from ctcheck.binary.describe import each_slice
+
+    slices = each_slice(target.binaries)
+    return [replace(target, binaries=files, label=f"{target.label} {name}".strip()) for name, files in slices]
+
+
 def _is_file_name(word: str) -> bool:
     """A missing file should be reported as that, and not as a bad contract."""
-    return os.path.isfile(word) or ("(" not in word and ("/" in word or "." in word))  # noqa: PTH113
+    return os.path.isfile(word) or ("(" not in word and any(sign in word for sign in "/.@"))  # noqa: PTH113
 
 
 def _is_named(contract: Contract, pattern: str) -> bool:

@@ -1,7 +1,6 @@
 """Files that appear whole or not at all: outputs and cache entries."""
 
 import atexit
-import fcntl
 import functools
 import hashlib
 import os
@@ -63,6 +62,8 @@ def cached(kind: str, key: Iterable[bytes], fill: Callable[[Path], None]) -> Pat
 
 def _replace_unless_intact(entry: Path, draft: Path) -> None:
     """The lock keeps this run from removing an entry that another has just repaired and is now reading."""
+    import fcntl  # Windows has none, and nothing that runs there uses the cache
+
     with entry.with_name(".lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if _is_intact(entry):

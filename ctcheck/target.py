@@ -49,6 +49,12 @@ class Settings:
             dict.fromkeys([each.function for each in self.random_sources] + [each.function for each in self.releases])
         )
 
+    @property
+    def arguments(self) -> list[int]:
+        """The numbers of those that the random sources and the releases name."""
+        sources = (number for each in self.random_sources for number in (each.buffer, each.length))
+        return [*sources, *(each.argument or 0 for each in self.releases)]
+
 
 @dataclass(frozen=True)
 class Claim:

@@ -54,8 +54,10 @@ class Frame:
             self._enter_goroutine(len(arguments))
         else:
             kept += convention.saved_vectors
-        self._expected = {name: bits(registers[name], 0, 64) for name in kept}
-        self._expected[arch.stack_pointer] = pointer(memory.stack, 0 if arch.link_register else 8)
+        words = [(name, 0) for name in kept]
+        words += [(name, 64) for name in convention.saved_vectors if convention.saved_vector_bytes > 8]
+        self._expected = {(name, at): bits(registers[name], at, 64) for name, at in words}
+        self._expected[arch.stack_pointer, 0] = pointer(memory.stack, 0 if arch.link_register else 8)
         memory.move_frame(-self.red_zone)
 
     def _place_arguments(self, arguments: Sequence[Value], result: Value | None) -> None:
@@ -69,7 +71,7 @@ class Frame:
             if isinstance(slot, str):
                 registers[slot] = value
             else:
-                stack.write(slot, bytes_of(value, arch.word_bytes))
+                stack.write(slot, bytes_of(value, arch.word_bytes)[: self._plan.size_at(slot)])
 
     def _enter_goroutine(self, argument_count: int) -> None:
         """This follows "Go internal ABI specification". The stack's limit lies below any frame that is allowed."""
@@ -101,8 +103,8 @@ class Frame:
 
     def result(self) -> Value:
         """After the return."""
-        for name, value in self._expected.items():
-            if bits(self._registers[name], 0, 64) != value:
+        for (name, at), value in self._expected.items():
+            if bits(self._registers[name], at, 64) != value:
                 raise StopError(f"it returns without restoring {name}, as far as can be seen")
         slot = self._plan.result
         return (

@@ -60,7 +60,7 @@ class SymbolicMachine:
     """
 
     def __init__(self, image: Image, contract: Contract, entry: Entry, choices: Sequence[int], shared: Results) -> None:
-        self.image, self.arch = image, architecture(image.arch)
+        self.image, self.arch = image, architecture(image.arch, image.format)
         self.memory = Memory(image)
         self.registers = Registers(self.arch)
         self.buffers = {name: Region(name, 0, len(b), dict(enumerate(b))) for name, b in entry.buffers.items()}
@@ -335,11 +335,14 @@ class SymbolicMachine:
         target = registers[arch.link_register] if arch.link_register else memory.load(stack_pointer, 8)
         kept = {name: registers[name] for name in (*arch.convention.callee_saved, arch.thread_pointer)}
         for vector in arch.convention.saved_vectors:
-            upper = terms.fresh(vector, 0, mask(64))
-            kept[vector] = gather([*bytes_of(registers[vector], 8), *bytes_of(upper, 8)])
+            size = arch.convention.saved_vector_bytes
+            upper = (terms.fresh(vector, 0, mask(64)) for _ in range(size, arch.registers[vector] // 8, 8))
+            kept[vector] = gather(
+                [*bytes_of(registers[vector], size), *(b for each in upper for b in bytes_of(each, 8))]
+            )
         registers.clear()
         registers.update({**kept, arch.convention.result: to})
-        self._move_stack(_offset(stack_pointer, arch.convention.stack_arguments))
+        self._move_stack(_offset(stack_pointer, 0 if arch.link_register else arch.word_bytes))
         return target
 
 

@@ -16,6 +16,7 @@ from ctcheck.algebra.terms import Value
 from ctcheck.algebra.trials import example_input, meets_requires, trial_inputs
 from ctcheck.binary.image import Image, load
 from ctcheck.errors import InputError
+from ctcheck.platform.calls import require_placeable
 from ctcheck.target import Target
 
 _MAX_FLAGS = 3
@@ -36,6 +37,7 @@ def prove(target: Target, replay: bool = True) -> ProveResult:
     for call in contract.calls:
         if image.lookup(call.function).kind == "data":
             raise InputError(f"{call.function} is data, not a function.")
+    require_placeable(image, contract)
     result = ProveResult(
         contract.function,
         "inconclusive",

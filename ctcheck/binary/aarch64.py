@@ -26,6 +26,13 @@ def low12(scale: int) -> Field:
     )
 
 
+def scale_of(instruction: int) -> int:
+    """The `scale` of a load or a store with an unsigned offset, and 0 for an addition."""
+    if instruction & 0x3B000000 != 0x39000000:
+        return 0
+    return 4 if instruction & 0x04800000 == 0x04800000 else instruction >> 30 & 3
+
+
 def adr(shift: int) -> Field:
     def encode(value: int, instruction: int) -> int | None:
         value >>= shift

@@ -1,5 +1,6 @@
 """A static library, whose members are opened as they are needed."""
 
+import re
 import struct
 from bisect import bisect_right
 from collections import defaultdict
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ctcheck.binary import files
+from ctcheck.binary.demangle import VERBATIM
 from ctcheck.binary.objects import Object
 from ctcheck.binary.symbols import SEARCHES_BEFORE_INDEX
 from ctcheck.binary.unit import Definition
@@ -16,6 +18,7 @@ from ctcheck.binary.unit import Definition
 _HEADER_SIZE = 60
 _INDEX_WORDS = {b"/": "I", b"/SYM64/": "Q"}
 _LONG_NAMES = b"//"
+_LONGEST_NAME = 4096
 
 
 class _Member(NamedTuple):
@@ -41,7 +44,7 @@ class Archive:
         self._tables: dict[bytes, bytes] = {}
         self._first = 8
         while self._first < len(content) and _is_table((member := self._member(self._first)).name):
-            self._tables[member.name] = content[member.start : member.start + member.size]
+            self._tables.setdefault(member.name, content[member.start : member.start + member.size])
             self._first = member.following
 
     def _member(self, offset: int) -> _Member:
@@ -61,7 +64,7 @@ class Archive:
         name = member.name
         if name.startswith(b"/") and name[1:].isdigit():
             names, start = self._tables.get(_LONG_NAMES, b""), int(name[1:])
-            name = names[start : names.find(b"\n", start)]
+            name = re.split(b"[\n\0]", names[start : start + _LONGEST_NAME], maxsplit=1)[0]
         return name.removesuffix(b"/").decode(errors="surrogateescape")
 
     @cached_property
@@ -87,12 +90,24 @@ class Archive:
             self._opened[offset] = self._open_object(self.member_label(offset), *self.member_content(offset))
         return self._opened[offset]
 
-    def is_elf(self, offset: int) -> bool:
-        """Archives also carry other things, such as the metadata of a Rust crate."""
-        return offset in self._opened or self.member_content(offset)[1][:4] == files.ELF_MAGIC
+    def is_object(self, offset: int) -> bool:
+        """Archives also carry other things, such as the metadata of a Rust crate, or what a DLL exports."""
+        return offset in self._opened or files.format_of(self.member_content(offset)[1]) is not None
 
     def objects(self) -> Iterator[Object]:
-        return (self.open(offset) for offset in self.offsets if self.is_elf(offset))
+        return (self.open(offset) for offset in self.offsets if self.is_object(offset))
+
+    @property
+    def is_import_library(self) -> bool:
+        """Whether it only says which DLL has each symbol, in short members and the sections `.idata`."""
+        if self._is_elf or not any(self.member_content(at)[1][:6] == files.IMPORT_MAGIC for at in self.offsets):
+            return False
+        return not any(each.is_function(entry) for each in self.objects() for entry in each.symbols)
+
+    @cached_property
+    def _is_elf(self) -> bool:
+        first = next(self.objects(), None)
+        return first is None or first.file.format == "ELF"
 
     @cached_property
     def _index(self) -> dict[bytes, list[int]]:
@@ -116,13 +131,16 @@ class Archive:
     @cached_property
     def _all_names(self) -> dict[bytes, list[int]]:
         index = defaultdict(list)
-        for offset in filter(self.is_elf, self.offsets):
+        for offset in filter(self.is_object, self.offsets):
             for name in set(self.open(offset).defined_names()):
                 index[name].append(offset)
         return index
 
     def exporters(self, name: bytes) -> list[Object]:
-        found = [self.open(offset) for offset in self._index.get(name, ())]
+        if self._is_elf:
+            found = [self.open(offset) for offset in self._index.get(name, ())]
+        else:  # the other formats have indices of several kinds, with the names spelled otherwise
+            found = [each for each in self.mentioning(name) if any(d.entry.binding for d in each.definitions(name))]
         for member in found:
             member.require_code()
         return found
@@ -137,10 +155,12 @@ class Archive:
         if self.is_thin:
             return [member for member in self.objects() if clue in member.symbols.strings]
         found = []
+        if not self._is_elf:  # a short COFF name has no end mark
+            clue = clue.strip(b"\0" + VERBATIM.encode()) or clue
         position = self._content.find(clue, self._first)
         while position >= 0:
             offset = self.offsets[bisect_right(self.offsets, position) - 1]
-            if self.is_elf(offset):
+            if self.is_object(offset):
                 found.append(self.open(offset))
             position = self._content.find(clue, self._member(offset).following)
         return found
@@ -163,4 +183,4 @@ class Archive:
 
 
 def _is_table(name: bytes) -> bool:
-    return name in _INDEX_WORDS or name == _LONG_NAMES or name.startswith(b"__.SYMDEF")
+    return name in _INDEX_WORDS or name == _LONG_NAMES or name.startswith((b"__.SYMDEF", b"/<"))

@@ -46,8 +46,8 @@ def copies(image: Image, name: str) -> list[Copy]:
 
 
 def _declared(stored: str) -> str:
-    """Without its version, and without what a compiler adds to the name of a copy."""
-    return _SUFFIXES.sub("", stored.partition("@")[0])
+    """Without its version, and without what a compiler adds to the name of a copy. MSVC's C++ names start with `?`."""
+    return _SUFFIXES.sub("", stored if stored.startswith("?") else stored.partition("@")[0])
 
 
 def _names_at(image: Image, address: int) -> list[str]:
@@ -102,6 +102,12 @@ def argument_register(image: Image, name: str, address: int, index: int) -> int 
     """DWARF's number for the register in which a clone takes one of the declared arguments."""
     debug = _debug_place(image, address)
     return debug[0].subprograms.argument_register(name, debug[1], index) if debug and debug[0].subprograms else None
+
+
+def argument_sizes(image: Image, address: int) -> tuple[int, ...] | None:
+    """Of a function that takes only integers and pointers, if debug information says so."""
+    unit, place = _debug_place(image, address) or (None, 0)
+    return unit.subprograms.argument_sizes(image.stored_name(address), place) if unit and unit.subprograms else None
 
 
 def _debug_place(image: Image, address: int) -> tuple[Unit, int] | None:

@@ -3,6 +3,7 @@
 import functools
 import re
 
+VERBATIM = "\1"  # before a Mach-O name that lacks the underscore which compilers add
 # Back-references let a short name stand for a huge one, so there is a limit on what is expanded.
 _LONGEST = 2048
 _OLDER_RUST = r"_ZN(.*)17h[0-9a-f]{16}E(?:\.llvm\.\d+)?"
@@ -13,7 +14,7 @@ _RUST_ESCAPES = {"SP": "@", "BP": "*", "RF": "&", "LT": "<", "GT": ">", "LP": "(
 def demangle(name: str) -> str:
     """C++ with its parameters and Rust without its hash. Anything else stays as it is."""
     if not name.startswith(("_Z", "_R")) or len(name) > _LONGEST:
-        return name
+        return name.removeprefix(VERBATIM)
     if older_rust := re.fullmatch(_OLDER_RUST, name):
         return _older_rust(older_rust[1]) or name
     import pycxxfilt

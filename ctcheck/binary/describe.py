@@ -3,20 +3,23 @@
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ctcheck.binary import files
-from ctcheck.binary.elf.needed import is_c_library
+from ctcheck.binary import files, universal
+from ctcheck.binary.demangle import VERBATIM
 from ctcheck.binary.image import Image, load
 from ctcheck.binary.linked import Linked
 from ctcheck.binary.lookup import matches
 from ctcheck.binary.symbols import STB_LOCAL, STV_HIDDEN, STV_INTERNAL
 from ctcheck.binary.unit import Unit
+from ctcheck.errors import InputError
 
-__all__ = ["Unit", "is_c_library"]
+__all__ = ["Unit"]
+_MEASURED = ("x86_64", "aarch64")
 
 
 class Description(NamedTuple):
     kind: Literal["object", "archive", "shared", "executable"]
     arch: str
+    format: files.Format
     soname: str | None = None
     needs: tuple[str, ...] = ()  # the names of the libraries
 
@@ -40,10 +43,32 @@ class Inputs(NamedTuple):
 def describe(path: Path) -> Description:
     image = load((path,))
     if not image.linker.linked:
-        return Description("object" if image.linker.objects else "archive", image.arch)
+        return Description("object" if image.linker.objects else "archive", image.arch, image.format)
     unit = image.linker.linked[0]
     kind: Literal["executable", "shared"] = "executable" if unit.is_executable else "shared"
-    return Description(kind, image.arch, next(iter(unit.own_names), None), tuple(unit.needs))
+    return Description(kind, image.arch, image.format, next(iter(unit.own_names), None), tuple(unit.needs))
+
+
+def each_slice(binaries: tuple[Path, ...]) -> list[tuple[str, tuple[Path, ...]]]:
+    """What to link for each architecture that universal files all have, with its name, which is empty for others."""
+    listed = {path: found for path in binaries if (found := universal.slice_names(path))}
+    if all(len(found) < 2 for found in listed.values()):
+        return [("", binaries)]
+    names = [name for name in next(iter(listed.values())) if all(name in found for found in listed.values())]
+    if single := next((path for path in binaries if path not in listed), None):
+        names = [name for name in names if universal.ARCHITECTURES.get(name) == load((single,)).arch]
+    if not names:
+        raise InputError(f"{' and '.join(map(str, binaries))} have no architecture in common. Check each by itself.")
+    return [(name, tuple(Path(f"{path}@{name}") if path in listed else path for path in binaries)) for name in names]
+
+
+def require_linux(image: Image) -> None:
+    """A harness is a Linux program, for one of the architectures that it can measure."""
+    if image.format != "ELF" or image.arch not in _MEASURED:
+        raise InputError(
+            f"{image.linker.inputs[0].name} is {image.format} for {image.arch}, and only Linux code for "
+            "x86-64 or AArch64 can be run and measured. `ctcheck verify` checks it as it is."
+        )
 
 
 def inputs(image: Image) -> Inputs:
@@ -68,6 +93,13 @@ def linkable(image: Image, name: str) -> Linkable:
     )
 
 
+def is_c_library(name: str) -> bool:
+    """On Linux."""
+    from ctcheck.binary.elf import needed
+
+    return needed.is_c_library(name)
+
+
 def needed_libraries(path: Path, sysroot: Path | None = None) -> dict[str, Path]:
     """Those that are found, directly needed or not, by the name that is asked for. The C library is left out."""
     linker = load((path,), sysroot).linker
@@ -84,7 +116,7 @@ def exported_functions(path: Path, with_hidden: bool) -> dict[str, Unit]:
     tables = [(unit.symbols, unit) for unit in objects]
     tables += [(unit.symbols if unit.is_executable else unit.dynamic_symbols, unit) for unit in linker.linked]
     found = {
-        files.text(table.name(entry)): unit
+        files.text(table.name(entry)).removeprefix(VERBATIM): unit
         for table, unit in tables
         for entry in table
         if entry.binding != STB_LOCAL and entry.section > 0 and unit.is_function(entry)

@@ -1,10 +1,10 @@
 """Where unwinding enters a function, from `.eh_frame` and the tables of call sites that C++ and Rust share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from ctcheck.binary.sections import Section
+from ctcheck.binary.sections import WORD, Section
 
 # A pointer's encoding: the low four bits give its form, and the next three what it counts from.
 _SIZES = {0: 8, 2: 2, 3: 4, 4: 8, 10: 2, 11: 4, 12: 8}
@@ -37,7 +37,8 @@ class _UnreadableError(Exception):
 
 
 class _Reader:
-    def __init__(self, section: Section, address: int) -> None:
+    def __init__(self, section: Section, address: int, moved: Callable[[int], int] = int) -> None:
+        self._moved = moved
         self.section = section
         self.address = address
 
@@ -64,14 +65,27 @@ class _Reader:
         if encoding & 0x70 not in (0, _RELATIVE) or form not in (*_SIZES, _ULEB, _SLEB):
             raise _UnreadableError
         value = self.number(_SIZES[form], form > _SIGNED) if form in _SIZES else self.leb128(form == _SLEB)
-        return value + place if value and encoding & _RELATIVE else value
+        if not (value and encoding & _RELATIVE):
+            return value
+        address = value + place & WORD
+        return address if self.section.patches(place, place + 1) else self._moved(address)
 
 
 class LandingPads:
-    def __init__(self, sections: Sequence[Section], has_tables: bool) -> None:
-        """A file that has lost its section headers may have tables that no section is named for."""
-        self._has_tables = has_tables
-        self._sections = sections
+    def __init__(
+        self,
+        sections: Sequence[Section],
+        frames: Sequence[Section] | None,
+        tables: Sequence[tuple[range, int]] = (),
+        moved: Callable[[int], int] = int,
+    ) -> None:
+        """`frames` are laid out as `.eh_frame` is, and are None if they cannot be found.
+
+        `tables` are more functions, each with the address of its table of call sites. `moved` corrects an address that
+        `frames` give by its distance with no relocation.
+        """
+        self._moved = moved
+        self._sections, self._frames, self._tables = sections, frames, tables
 
     def of(self, call: int) -> Landing | None:
         """For the call at an address. None if the tables cannot be read."""
@@ -87,11 +101,11 @@ class LandingPads:
     @cached_property
     def _functions(self) -> list[_Function] | None:
         """Those that have a table of call sites."""
-        frames = [section for section in self._sections if section.name == ".eh_frame"]
-        if self._has_tables and not frames:
+        if self._frames is None:
             return None
         try:
-            return [function for section in frames for function in _descriptions(section)]
+            described = [function for section in self._frames for function in _descriptions(section, self._moved)]
+            return described + [_Function(*each, self._sections[0], range(0), 1) for each in self._tables]
         except _UnreadableError:
             return None
 
@@ -113,8 +127,8 @@ class LandingPads:
         return 0
 
 
-def _descriptions(section: Section) -> Iterator[_Function]:
-    reader, common = _Reader(section, section.start), dict[int, dict[str, int]]()
+def _descriptions(section: Section, moved: Callable[[int], int]) -> Iterator[_Function]:
+    reader, common = _Reader(section, section.start, moved), dict[int, dict[str, int]]()
     while reader.address < section.end:
         record, length = reader.address, reader.number(4)
         if not length:

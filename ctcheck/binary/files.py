@@ -12,6 +12,8 @@ from ctcheck.errors import InputError, suggestion
 
 MAX_FILE_SIZE = 4 << 30
 ELF_MAGIC = b"\x7fELF"
+ANONYMOUS_COFF_MAGIC = b"\0\0\xff\xff"  # a version follows
+IMPORT_MAGIC = ANONYMOUS_COFF_MAGIC + b"\0\0"
 ARCHIVE_MAGIC = b"!<arch>\n"
 THIN_ARCHIVE_MAGIC = b"!<thin>\n"
 LTO_CURE = "Build it without -flto, or add -ffat-lto-objects, or check the linked library."
@@ -19,15 +21,20 @@ LTO_CURE = "Build it without -flto, or add -ffat-lto-objects, or check the linke
 Bytes = bytes | mmap.mmap
 Format = Literal["ELF", "Mach-O", "COFF"]
 
-_BUILD_FOR_LINUX = "Build it for Linux, as with clang --target=x86_64-linux-gnu or aarch64-linux-gnu."
+_MAGICS: dict[Format, tuple[bytes, ...]] = {
+    "ELF": (ELF_MAGIC,),
+    "Mach-O": (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe"),
+    # An object starts with its machine: x86-64, Arm64, Arm64EC, 32-bit x86 or 32-bit Arm.
+    "COFF": (b"MZ", ANONYMOUS_COFF_MAGIC, b"\x64\x86", b"\x64\xaa", b"\x41\xa6", b"\x4c\x01", b"\xc4\x01"),
+}
 _OTHER_FORMATS = (
     ((b"BC\xc0\xde", b"\xde\xc0\x17\x0b"), f"is LLVM bitcode, which holds no machine code yet. {LTO_CURE}"),
-    ((b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe"), f"is Mach-O, not ELF. {_BUILD_FOR_LINUX}"),
-    ((b"MZ", b"\x64\x86", b"\x64\xaa"), f"is a Windows PE or COFF file, not ELF. {_BUILD_FOR_LINUX}"),
-    ((b"\0asm",), f"is WebAssembly, not ELF. {_BUILD_FOR_LINUX}"),
-    ((b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"PK\x03\x04"), "is compressed, not ELF. Unpack it first."),
-    ((b"version https://git-lfs",), "is a Git LFS pointer, not ELF. Fetch the file with: git lfs pull"),
-    ((b"#!",), "is a script, not ELF. Give the program that it runs; libtool keeps that in .libs/."),
+    ((b"\0asm",), "is WebAssembly, not machine code. Check what the runtime's compiler makes of it."),
+    ((b"--- !tapi-tbd",), "is a list of a dylib's symbols, which holds no code. Give the dylib."),
+    ((b"Microsoft C/C++ MSF",), "holds only debug information. Give the binary that it belongs to."),
+    ((b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"PK\x03\x04"), "is compressed. Unpack it first."),
+    ((b"version https://git-lfs",), "is a Git LFS pointer, not a binary. Fetch the file with: git lfs pull"),
+    ((b"#!",), "is a script, not a binary. Give the program that it runs; libtool keeps that in .libs/."),
 )
 # A mapping holds a file descriptor, and a thin archive can name more files than a process may keep open.
 _SMALLEST_MAPPED = 1 << 20
@@ -82,7 +89,12 @@ def read(path: Path) -> Bytes:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', error)}.") from None
 
 
-def not_elf(name: str, head: bytes) -> InputError:
+def format_of(content: memoryview) -> Format | None:
+    head = bytes(content[:6])
+    return next((name for name, magics in _MAGICS.items() if head.startswith(magics) and head != IMPORT_MAGIC), None)
+
+
+def not_a_binary(name: str, head: bytes) -> InputError:
     """The error for a file that starts with `head`."""
     if not head:
         return InputError(f"{name} is empty. Build it again.")
@@ -92,12 +104,14 @@ def not_elf(name: str, head: bytes) -> InputError:
     if b"\0" not in head:
         if script := re.search(rb"\b(?:GROUP|INPUT)\s*\(\s*([^\s(),]+)", head):
             return InputError(
-                f"{name} is a linker script, not ELF. Give a file that it names, such as {text(script[1])}."
+                f"{name} is a linker script, not a binary. Give a file that it names, such as {text(script[1])}."
             )
         if b"libtool" in head:
-            return InputError(f"{name} is a libtool description, not ELF. Give the library in .libs/ beside it.")
-        return InputError(f"{name} is text, not ELF. Compile it first, or give sources to `ctcheck matrix`.")
-    return InputError(f"{name} is not an ELF file. Give an object, an archive, a shared library or an executable.")
+            return InputError(f"{name} is a libtool description, not a binary. Give the library in .libs/ beside it.")
+        return InputError(f"{name} is text, not a binary. Compile it first, or give sources to `ctcheck matrix`.")
+    return InputError(
+        f"{name} is not an ELF, Mach-O or COFF file. Give an object, an archive, a shared library or an executable."
+    )
 
 
 def damaged(name: str, problem: str) -> InputError:

@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ctcheck.binary import files
+from ctcheck.binary import files, universal
 from ctcheck.binary.demangle import demangle
 from ctcheck.binary.exceptions import Landing
 from ctcheck.binary.linker import Linker
@@ -73,7 +73,7 @@ class Image:
             return Symbol(shown, address, 0, "ifunc")
         section = self.section_at(address)
         is_code = section and section.executable and found.entry.type != STT_OBJECT
-        return Symbol(shown, address, found.entry.size, "function" if is_code else "data")
+        return Symbol(shown, address, found.entry.size, "function" if is_code else "data", found.unit.has_sizes)
 
     def _code_at(self, name: str) -> list[int]:
         return [
@@ -181,7 +181,9 @@ class Image:
 
     def definition_of(self, imported: Import) -> int | None:
         found = self.linker.outside_definition(imported.name.encode())
-        return found.address if found else None
+        # Where references name their libraries, one that is left as an import does not mean any other's symbol.
+        is_meant = found and (not found.unit.is_linked or all(unit.is_flat for unit in self.linker.linked))
+        return found.address if found and is_meant else None
 
     def symbol_at(self, address: int) -> Symbol | None:
         """The function or variable that holds an address."""
@@ -194,6 +196,11 @@ class Image:
         placed, imported = self._space.at(address), self.import_at(address)
         symbol = placed.unit.symbol_at(placed.section, address) if placed and placed.unit else None
         return imported.name if imported else symbol.name if symbol and symbol.address == address else ""
+
+    def runtime_name(self, address: int) -> str:
+        """Of a helper that the compiler has linked in, and that must be modelled. Empty for all other code."""
+        placed = self._space.at(address)
+        return placed.unit.runtime_name(placed.section, address) if placed and placed.unit else ""
 
     def function_at(self, address: int) -> Symbol | None:
         """In a stripped file, a function that only the unwind table knows is called `sub_ADDRESS`."""
@@ -223,7 +230,8 @@ def _is_address(name: str) -> bool:
 
 def load(binaries: tuple[Path, ...], sysroot: Path | None = None) -> Image:
     """The same image for as long as the files stay the same. It fills as it is read, so each thread has its own."""
-    return _load(binaries, sysroot, (threading.get_ident(), *map(files.identity, binaries)))
+    identities = (files.identity(universal.split(path)[0]) for path in binaries)
+    return _load(binaries, sysroot, (threading.get_ident(), *identities))
 
 
 @lru_cache(maxsize=32)

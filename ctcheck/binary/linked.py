@@ -25,11 +25,13 @@ class Linked(Unit):
     """`base` is added to the file's own addresses, and is 0 only if it cannot be moved.
 
     In a file that `is_flat`, a reference takes a definition from any library. In others it names its library.
+    If it `has_image_offsets`, its code may reach any of its data by a constant offset from its header.
     """
 
     is_linked = True
     is_flat = True
     is_go = False
+    has_image_offsets = False
     is_executable: bool
     base: int
     group: int
@@ -66,6 +68,10 @@ class Linked(Unit):
     def relocated_words(self) -> tuple[list[Holder], list[int]]:
         """Those that point into the file itself, which are quick to work out, and then the places of the others."""
 
+    @property
+    def is_stripped(self) -> bool:
+        return not self.symbols
+
     def sections(self) -> list[Section]:
         return self._sections
 
@@ -81,6 +87,10 @@ class Linked(Unit):
         return address - self.base
 
     def shown_address(self, section: Section, address: int) -> int:
+        return self.symbol_value(section, address)
+
+    def symbol_value(self, section: Section, address: int) -> int:
+        """That of a symbol which lies at an address in the image."""
         return address - (self.thread_block if section.group == THREAD_POINTER else self.base)
 
     def code_at(self, shown: int) -> list[int]:
@@ -95,8 +105,8 @@ class Linked(Unit):
 
     def symbols_before(self, section: Section, address: int) -> Iterator[Definition]:
         table, values, numbers = self._by_value
-        lowest, thread_local = self.shown_address(section, section.start), section.group == THREAD_POINTER
-        end = bisect_right(values, self.shown_address(section, address))
+        lowest, thread_local = self.symbol_value(section, section.start), section.group == THREAD_POINTER
+        end = bisect_right(values, self.symbol_value(section, address))
         while end and values[end - 1] >= lowest:
             start = bisect_left(values, values[end - 1])
             aliases = [

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ctcheck.binary import files, formats
+from ctcheck.binary import files, formats, universal
 from ctcheck.binary.archive import Archive
 from ctcheck.binary.objects import Object
 from ctcheck.binary.sections import Import
@@ -22,10 +22,11 @@ class Linker:
         if sysroot and not sysroot.is_dir():
             raise InputError(f"the sysroot {sysroot} is not a folder. Give the folder that holds lib/ or usr/lib/.")
         self.sysroot = sysroot
-        self.contents = {path: files.read(path) for path in binaries}
+        self.contents = {path: files.read(universal.split(path)[0]) for path in binaries}
+        chosen = {path: universal.chosen(path, content) for path, content in self.contents.items()}
         opened = {
             path: formats.open_file(str(path), memoryview(content))
-            for path, content in self.contents.items()
+            for path, content in chosen.items()
             if content[:8] not in (files.ARCHIVE_MAGIC, files.THIN_ARCHIVE_MAGIC)
         }
         self.space = Space[Unit](len(opened) < len(self.contents) or any(file.is_object for file in opened.values()))
@@ -33,7 +34,7 @@ class Linker:
         self.objects: list[Object] = []
         self.archives: list[Archive] = []
         self.linked: list[Linked] = []
-        for path, content in self.contents.items():
+        for path, content in chosen.items():
             if path not in opened:
                 self._add_archive(Archive(path, content, self._open_object))
             elif opened[path].is_object:
@@ -74,6 +75,8 @@ class Linker:
     def _add_archive(self, archive: Archive) -> None:
         if not archive.offsets:
             raise InputError(f"{archive.name} is an archive with no members. Build it again.")
+        if archive.is_import_library:
+            raise InputError(f"{archive.name} is an import library, which holds no code. Give the DLL.")
         if next(archive.objects(), None) is None:
             archive.open(archive.offsets[0])  # fails, and says what the members are instead
         self.archives.append(archive)
@@ -85,7 +88,7 @@ class Linker:
         weak = undefined and entry.binding != STB_GLOBAL
         if not undefined and reference.unit in self.linked[:1] and not (self.objects or self.archives):
             return reference
-        imported = Import(files.text(name.partition(b"@")[0]), weak)
+        imported = Import(files.text(name.partition(b"@")[0] if self.first.format == "ELF" else name), weak)
         candidates = _exports(self.objects, name)
         # A weak reference takes no member from an archive, so it stays null unless the program takes one otherwise.
         if not any(found.entry.is_strong for found in candidates) and not (weak and not candidates):

@@ -73,8 +73,13 @@ def _unique_name(one: Definition, found: list[Definition]) -> str:
         if not any(place in _places(other) for other in rivals):
             return f"{place}:{stored}"
     if one.unit.is_linked:
-        return f"{one.entry.value:#x}  ({stored} in {one.unit.name})"
+        return f"{_shown(one):#x}  ({stored} in {one.unit.name})"
     return f"{stored} in {one.unit.name}, once `ar xN` has taken that member out"
+
+
+def _shown(found: Definition) -> int:
+    placed = found.unit.space.at(address := found.unit.address_of(found.entry))
+    return found.unit.shown_address(placed.section, address) if placed else found.entry.value
 
 
 def _missing(linker: Linker, name: str) -> InputError:
@@ -89,7 +94,7 @@ def _missing(linker: Linker, name: str) -> InputError:
     runs = {wanted[i : i + 3] for i in range(0, max(len(wanted) - 2, 1), max(len(wanted) // 8, 1))}
     likely = sorted(stored, key=lambda each: (-sum(map(each.lower().__contains__, runs)), len(each), each))
     nearest = suggestion(name[:200], {demangle(files.text(each))[:400] for each in likely[:_MOST_COMPARED]})
-    if any(not unit.symbols for unit in linker.linked):
+    if any(unit.is_stripped for unit in linker.linked):
         cure = " It is stripped: name a function that it does not export by address, as 0x1234, or use a full build."
     else:
         cure = "" if nearest else " If the function is static, it may have been inlined: check its caller."

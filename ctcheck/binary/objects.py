@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ctcheck.binary import files
 from ctcheck.binary.relocations import Referent, Rule
 from ctcheck.binary.sections import Import, Patch, Patches, Role, Section
-from ctcheck.binary.space import GOT, PAGE, THREAD_POINTER
+from ctcheck.binary.space import GOT, IMAGE_BASE, PAGE, THREAD_POINTER
 from ctcheck.binary.symbols import ABSOLUTE, COMMON, STB_GLOBAL, STB_LOCAL, UNDEFINED, Entry
 from ctcheck.binary.unit import TLS_DESCRIPTOR_FUNCTION, Binder, Definition, Unit, preference
 
@@ -198,8 +198,10 @@ class Object(Unit):
             new = rule.field.encode(self._veneer(value) - place, old)
         if new is None:
             return Patch(place, place + size, None)
-        is_address = rule.origin == "zero" and rule.referent == "symbol" and (isinstance(bound, Import) or bound.moves)
-        return Patch(place, place + size, new.to_bytes(size, "little"), is_address, self._group(rule.referent, bound))
+        group = self._group(rule.referent, bound)
+        is_address = rule.origin == "zero" and rule.referent == "symbol" and bool(group)
+        origin = IMAGE_BASE if rule.origin == "image" else 0
+        return Patch(place, place + size, new.to_bytes(size, "little"), is_address, group, origin)
 
     def _group(self, referent: Referent, bound: Definition | Import) -> int:
         if referent.startswith("got"):
@@ -208,7 +210,8 @@ class Object(Unit):
             return 0
         if isinstance(bound, Import):
             return self.space.import_address(bound)
-        return bound.group if bound.moves else GOT if bound.address == GOT else 0
+        is_base = bound.name in self.provided and bound.address != THREAD_POINTER
+        return bound.group if bound.moves else bound.address if is_base else 0
 
     def _referent(self, referent: Referent, bound: Definition | Import, addend: int) -> int | None:
         if referent == "got_base":
@@ -254,4 +257,4 @@ class Object(Unit):
 def _relative(rule: Rule, value: int, place: int) -> int:
     if rule.origin == "page":
         return (value & -PAGE) - (place & -PAGE)
-    return value - {"zero": 0, "place": place, "got": GOT}[rule.origin]
+    return value - {"zero": 0, "place": place, "got": GOT, "image": IMAGE_BASE}[rule.origin]

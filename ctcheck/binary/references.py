@@ -43,6 +43,11 @@ class References:
         """Whether a group or an address belongs to a linked file."""
         return bool(self._image.linked_with(address)) or isinstance(self._owner(address), Linked)
 
+    def header_for(self, address: int) -> int | None:
+        """Of its file, if code there may reach an address by a constant offset from that."""
+        unit = self._owner(address)
+        return unit.base if isinstance(unit, Linked) and unit.has_image_offsets else None
+
     def is_near_fixed(self, address: int, margin: int) -> bool:
         return bool(self._fixed) and self._fixed.start - margin <= address < self._fixed.stop + margin
 

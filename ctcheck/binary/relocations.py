@@ -11,8 +11,9 @@ Referent = Literal[
     "symbol", "branch", "size", "got", "got_base", "thread_offset", "got_thread_offset", "got_tls_index",
     "got_tls_module", "got_tls_descriptor", "nothing",
 ]  # fmt: skip
-# What is subtracted from it: nothing, the field's own address, or the table's. With `page`, both are rounded down.
-Origin = Literal["zero", "place", "page", "got"]
+# What is subtracted from it: nothing, the field's own address, the table's or the image's.
+# With `page`, the field's address and the referent are both rounded down.
+Origin = Literal["zero", "place", "page", "got", "image"]
 
 _WIDEST = 16
 

@@ -1,10 +1,12 @@
 """What an image is made of."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 WORD = (1 << 64) - 1
+_SECTION_MARK = re.compile(r"__start_|__stop_|.(section|segment)\$")
 _SECTION_ENDS = ("bss_start", "bss_end", "data_start", "edata", "end", "etext", "executable_start", "ehdr_start")
 
 # `stubs` lead to functions elsewhere, and `addresses` are only ever read, one at a time. `start` is one constructor.
@@ -12,12 +14,13 @@ Role = Literal["", "stubs", "addresses", "constructors", "handlers", "start", "l
 
 
 class Symbol(NamedTuple):
-    """`size` is 0 where the binary does not give it."""
+    """`size` is 0 where the binary does not give it. Unless it `is_measured`, the size is only an upper bound."""
 
     name: str
     address: int
     size: int
     kind: Literal["function", "ifunc", "data"]
+    is_measured: bool = True
 
 
 class Import(NamedTuple):
@@ -29,7 +32,7 @@ class Import(NamedTuple):
     @property
     def marks_section(self) -> bool:
         """Whether the linker will make it the start or the end of some of the binary's own sections."""
-        return self.name.startswith(("__start_", "__stop_")) or self.name.strip("_") in _SECTION_ENDS
+        return bool(_SECTION_MARK.match(self.name)) or self.name.strip("_") in _SECTION_ENDS
 
 
 class Ifunc(NamedTuple):
@@ -43,6 +46,7 @@ class Patch(NamedTuple):
     """What one relocation writes. `content` is None where that is not known. `is_address` marks an image address.
 
     `group` is that of the symbol which it refers to, whatever the addend. It is 0 for a symbol that does not move.
+    With an `origin`, the content is the symbol's distance from that address, which is a group by itself.
     """
 
     start: int
@@ -50,6 +54,7 @@ class Patch(NamedTuple):
     content: bytes | None
     is_address: bool = False
     group: int = 0
+    origin: int = 0
 
 
 Patches = Callable[[int, int], Sequence[Patch]]

@@ -12,6 +12,7 @@ Owner = TypeVar("Owner")  # a file that sections come from
 PAGE = 0x1000
 THREAD_POINTER = 0x7D00_0000_0000
 GOT = 0x1F00_0000
+IMAGE_BASE = 0x0B00_0000  # stands for the header of the PE file that objects will become, below all that they hold
 
 
 def round_up(value: int, alignment: int) -> int:

@@ -14,6 +14,10 @@ _ORIGINS = ("DW_AT_abstract_origin", "DW_AT_specification")
 _NAMES = ("DW_AT_name", "DW_AT_linkage_name", "DW_AT_MIPS_linkage_name")
 _FIRST_REGISTER, _REGISTERS = 0x50, 32  # DW_OP_reg0 and those after it
 _NOT_CALLABLE = 3  # DW_CC_nocall
+_POINTERS = ("DW_TAG_pointer_type", "DW_TAG_reference_type", "DW_TAG_rvalue_reference_type")
+_ALIASES = [f"DW_TAG_{tag}" for tag in ("formal_parameter", "typedef", "const_type", "volatile_type", "restrict_type")]
+_FLOATING = (3, 4)
+_DEEPEST_TYPE = 64
 
 
 class Subprograms:
@@ -41,6 +45,13 @@ class Subprograms:
             for parameter in _parameters(body):
                 if declared and declared[0].offset in [each.offset for each in _origins(parameter)]:
                     return self._register_on_entry(parameter, address)
+        return None
+
+    def argument_sizes(self, name: str, address: int) -> tuple[int, ...] | None:
+        """Of the copy at an address, if it takes only integers and pointers, and takes them as it was declared."""
+        for body in self._bodies(name, address) if self.has_declared_arguments(name, address) else ():
+            sizes = tuple(map(_integer_size, _parameters(_origins(body)[:2][-1])))
+            return sizes if all(sizes) else None
         return None
 
     def _register_on_entry(self, parameter: Any, address: int) -> int | None:
@@ -86,6 +97,22 @@ class Subprograms:
 def _register(expression: list[int]) -> int | None:
     number = expression[0] - _FIRST_REGISTER if len(expression) == 1 else -1
     return number if 0 <= number < _REGISTERS else None
+
+
+def _integer_size(entry: Any) -> int:
+    """Of a parameter, or 0 if it is no integer or pointer."""
+    for _ in range(_DEEPEST_TYPE):
+        attributes = entry.attributes
+        if entry.tag in _POINTERS:
+            return int(entry.cu["address_size"])
+        if entry.tag in ("DW_TAG_base_type", "DW_TAG_enumeration_type"):
+            is_floating = "DW_AT_encoding" in attributes and attributes["DW_AT_encoding"].value in _FLOATING
+            size = attributes["DW_AT_byte_size"].value if "DW_AT_byte_size" in attributes else 0
+            return size if size in (1, 2, 4, 8) and not is_floating else 0
+        if entry.tag not in _ALIASES or "DW_AT_type" not in attributes:
+            break
+        entry = entry.get_DIE_from_attribute("DW_AT_type")
+    return 0
 
 
 def _origins(entry: Any) -> list[Any]:

@@ -1,8 +1,9 @@
 """One symbol table, searched in place. It has ELF's layout, into which the other formats put their symbols."""
 
 import struct
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from ctcheck.binary.files import File, string_at
@@ -38,6 +39,18 @@ class Entry(NamedTuple):
     @property
     def is_strong(self) -> bool:
         return self.binding == STB_GLOBAL and self.section != COMMON
+
+
+class Record(NamedTuple):
+    """A symbol of another format, in ELF's terms."""
+
+    name: bytes
+    binding: int
+    type: int = STT_NOTYPE
+    section: int = UNDEFINED
+    value: int = 0
+    size: int = 0
+    visibility: int = 0
 
 
 class SymbolTable:
@@ -105,6 +118,35 @@ class SymbolTable:
             if position >= 0:
                 return self.name(self[position])
         return b""
+
+
+def listing(file: File, records: Iterable[Record]) -> SymbolTable:
+    """As in ELF, they are numbered from 1."""
+    entries, strings, indices = bytearray(ENTRY_SIZE), bytearray(1), bytearray(4)
+    for name, binding, kind, section, value, size, visibility in records:
+        short = {UNDEFINED: 0, ABSOLUTE: 0xFFF1, COMMON: 0xFFF2}.get(section, SHN_XINDEX)
+        numbers = (number % (1 << 64) for number in (value, size))
+        entries += _ENTRY.pack(len(strings) if name else 0, binding << 4 | kind, visibility, short, *numbers)
+        strings += name + b"\0"
+        indices += max(section, 0).to_bytes(4, "little")
+    return SymbolTable(file, bytes(entries), bytes(strings), bytes(indices))
+
+
+def with_sizes(records: Iterable[Record], end_of: Callable[[int], int]) -> list[Record]:
+    """For formats that give no sizes: a function or a variable runs to the next, or to the end of its section."""
+
+    def is_sized(record: Record) -> bool:
+        return record.section > 0 and record.type in (STT_FUNC, STT_OBJECT, STT_GNU_IFUNC)
+
+    records = list(records)
+    starts = sorted((each.section, each.value) for each in records if is_sized(each))
+
+    def size_of(record: Record) -> int:
+        position = bisect_right(starts, (record.section, record.value))
+        is_last = position == len(starts) or starts[position][0] != record.section
+        return max((end_of(record.section) if is_last else starts[position][1]) - record.value, 0)
+
+    return [each._replace(size=size_of(each)) if is_sized(each) else each for each in records]
 
 
 def occurrences(content: bytes, pattern: bytes) -> Iterator[int]:

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from ctcheck.binary import files
 from ctcheck.binary.exceptions import Landing
@@ -55,11 +55,17 @@ class Binder(Protocol):
 
     def bind(self, reference: Definition, version: bytes = b"") -> Definition | Import: ...
 
+    def library(self, name: str, user: Any) -> "Unit | None": ...
+
+    def scope(self, with_c_library: bool) -> Iterator[Any]:
+        """It gives linked files, whose class derives from the one below."""
+
 
 class Unit(ABC):
     """One file in an image. `path` is the file that holds it."""
 
     is_linked = False
+    has_sizes = True  # of its variables, and not only upper bounds
 
     def __init__(self, file: files.File, path: Path, linker: Binder) -> None:
         self.file = file
@@ -146,6 +152,10 @@ class Unit(ABC):
     @abstractmethod
     def landing(self, call: int) -> Landing | None:
         """Where unwinding goes on in the function that made a call. None if that cannot be read."""
+
+    def runtime_name(self, section: Section, address: int) -> str:
+        """Of a helper of the compiler's that starts there, where no symbol would say so."""
+        return ""
 
     def is_function(self, entry: Entry) -> bool:
         return entry.type in (STT_FUNC, STT_GNU_IFUNC)

@@ -1,6 +1,7 @@
 """Which constants of an instruction are addresses, and which group of sections each is counted from."""
 
 from ctcheck.binary.image import Image, Section
+from ctcheck.binary.sections import Patch
 from ctcheck.isa.ir import Decoded, Meaning, Op, Operand
 
 _LOWEST_ADDRESS = 1 << 16
@@ -21,8 +22,9 @@ def with_addresses_marked(image: Image, section: Section, instruction: Decoded, 
         for is_signed in (False, True):
             value = int.from_bytes(patch.content or b"", "little", signed=is_signed) & _WORD
             marks[value] = patch.group, patch.end - patch.start < 8
+    distances = {int.from_bytes(each.content, "little"): each for each in patches if each.origin and each.content}
     following = instruction.address + instruction.size
-    relative = next((patch.group for patch in patches if not patch.is_address), section.group)
+    relative = next((patch.group for patch in patches if not (patch.is_address or patch.origin)), section.group)
     ops: list[Op] = []
     for op in meaning.ops:
         if op.kind == "address":
@@ -36,8 +38,20 @@ def with_addresses_marked(image: Image, section: Section, instruction: Decoded, 
         if op.width in (32, 64) and not op.lane and (marked := next((arg for arg in op.args if arg in marks), None)):
             ops += _address(image, "address", marked, *marks[marked])
             op = op._replace(args=tuple("address" if arg == marked else arg for arg in op.args))
+        elif op.width in (32, 64) and (marked := next((arg for arg in op.args if arg in distances), None)):
+            ops += _distance(image, distances[int(marked)], int(marked))
+            op = op._replace(args=tuple("address" if arg == marked else arg for arg in op.args))
         ops.append(op)
     return meaning if tuple(ops) == meaning.ops else meaning._replace(ops=tuple(ops))
+
+
+def _distance(image: Image, patch: Patch, value: int) -> list[Op]:
+    """Code adds it to the address of its origin, which then cancels."""
+    return [
+        *_address(image, "address", patch.origin + value, patch.group, False),
+        *_address(image, "origin", patch.origin, patch.origin, False),
+        Op("sub", 64, "address", ("address", "origin")),
+    ]
 
 
 def _address(image: Image, out: str, address: Operand, group: int, is_low: bool) -> list[Op]:

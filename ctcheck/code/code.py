@@ -15,7 +15,7 @@ _FIRST_CHUNK, _LONGEST_CHUNK = 1 << 8, 1 << 12  # bytes that are decoded at a ti
 class Code:
     def __init__(self, image: Image) -> None:
         self.image = image
-        self.arch = architecture(image.arch)
+        self.arch = architecture(image.arch, image.format)
         self._runs: dict[int, tuple[list[Decoded], int]] = {}
         self._blocks: dict[tuple[int, int], Block] = {}
 

@@ -12,6 +12,7 @@ from ctcheck.execute.memory import PAGE, StopError
 
 Machine = Any  # the one in `machine.py`, which imports this
 _PAGE_SIZE_KEY = 30  # _SC_PAGESIZE
+_OVERFLOW = 84  # EOVERFLOW, on the only system that has memset_s
 
 
 def _copy(machine: Machine, to: int, source: int, size: int, limit: int = 0) -> int:
@@ -22,6 +23,24 @@ def _copy(machine: Machine, to: int, source: int, size: int, limit: int = 0) -> 
 def _fill(machine: Machine, to: int, size: int, byte: int = 0, limit: int = 0) -> int:
     machine.fill_memory(to, byte & 0xFF, size, 1)
     return to
+
+
+def _fill_within(machine: Machine, to: int, limit: int, byte: int, size: int) -> int:
+    _fill(machine, to, min(size, limit), byte)
+    return _OVERFLOW * (size > limit)
+
+
+def _repeat(length: int) -> Callable[..., int]:
+    def repeat(machine: Machine, to: int, source: int, size: int) -> int:
+        machine.memory.read(to, size)  # so that an absurd size stops the run before its bytes are made
+        machine.memory.write(to, (machine.memory.read(source, length) * (size // length + 1))[:size])
+        return 0
+
+    return repeat
+
+
+def _keep_result(machine: Machine) -> int:
+    return int(machine.registers[machine.arch.convention.result])
 
 
 def _compare(machine: Machine, source: int, other: int, size: int) -> tuple[int, int]:
@@ -78,6 +97,10 @@ EFFECTS: dict[str, Callable[..., int | tuple[int, int]]] = {
     "copy": _copy,
     "copy_and_advance": lambda machine, **given: _copy(machine, **given) + given["size"],
     "fill": _fill,
+    "fill_within": _fill_within,
+    **{f"repeat_{length}": _repeat(length) for length in (4, 8, 16)},
+    "probe": _keep_result,
+    "check_cookie": _keep_result,
     "compare": _compare,
     "measure": _measure,
     "allocate": _allocate,

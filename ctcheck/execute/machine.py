@@ -38,7 +38,7 @@ class ConcreteMachine:
         identity: Identity | None = None,
         memory: Memory | None = None,
     ) -> None:
-        self.image, self.arch = image, architecture(image.arch)
+        self.image, self.arch = image, architecture(image.arch, image.format)
         self.identity, self.random = identity or Identity(), random.Random(seed)
         self.memory = memory or Memory(image)
         self.errno = self.memory.allocate(4, alignment=4)

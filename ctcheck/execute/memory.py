@@ -128,7 +128,7 @@ class Memory:
             own = image.thread_pointer.to_bytes(8, "little")
             return _piece(address, image.thread_pointer, image.thread_pointer + 64, False, lambda at, count: own)
         imported = image.import_at(address & -8)
-        if imported and imported.name == "__stack_chk_guard":
+        if imported and imported.name in ("__stack_chk_guard", "__security_cookie"):
             return _piece(address, address & -8, (address & -8) + 8, False, lambda at, count: b"")
         raise StopError(f"it reaches {address:#x}, which is in no buffer, stack or section")
 

@@ -82,7 +82,13 @@ class Convention:
     callee_saved: tuple[str, ...]
     stack_arguments: int  # offset from the stack pointer on entry
     vector_arguments: tuple[str, ...] = ()
-    saved_vectors: tuple[str, ...] = ()  # a callee keeps their low halves
+    saved_vectors: tuple[str, ...] = ()
+    saved_vector_bytes: int = 8  # a callee keeps so many of their low bytes
+    packs_arguments: bool = False  # one on the stack takes only its own size, and not a word
+    # Where the `...` of a variadic function goes: like other arguments, all as integers, or all on the stack.
+    variadics: Literal["usual", "integers", "stack"] = "usual"
+    probe_size: str = ""  # holds the size of a large frame, for the helper that touches each of its pages
+    other_arguments: tuple[str, ...] = ()  # where a function that was given another convention finds some
 
 
 class ClientRequest(NamedTuple):

@@ -90,6 +90,7 @@ class Harness:
 
 def build(target: Target, layout: Layout, classes: Sequence[InputClass], folder: Path, mode: Mode) -> Harness:
     image = load(target.binaries, target.sysroot)
+    describe.require_linux(image)
     (folder / LIBRARIES).mkdir(parents=True)
     for name, path in libraries.own_libraries(image).items():
         (folder / LIBRARIES / name).symlink_to(path.resolve())

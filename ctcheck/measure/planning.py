@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
+from ctcheck.binary.describe import require_linux
 from ctcheck.binary.image import load
 from ctcheck.contract import WORD
 from ctcheck.errors import InputError
@@ -20,6 +21,8 @@ from ctcheck.target import Target
 def assign(targets: Sequence[Target], machines: Sequence[Machine], options: Options) -> dict[Machine, list[Target]]:
     """Each machine gets the targets of its architecture. Those that fit none stay with the first, to be refused."""
     check_public_names([target.contract for target in targets], options)
+    for target in targets:
+        require_linux(load(target.binaries, target.sysroot))
     arch_of = {target: load(target.binaries, target.sysroot).arch for target in targets}
     for machine in machines:
         if isinstance(machine, Local):

@@ -1,10 +1,11 @@
 """The plan of a call: where its arguments, its return address and its result lie. All engines and harnesses use it."""
 
-from collections.abc import Callable, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from ctcheck.binary.image import Image
-from ctcheck.contract import Argument, Constant, SymbolAddress
+from ctcheck.contract import Argument, Buffer, Constant, Contract, SymbolAddress
 from ctcheck.errors import InputError
 from ctcheck.isa.ir import Architecture, Convention
 from ctcheck.isa.machines import architecture
@@ -18,12 +19,16 @@ _GO_RUNTIME = ("runtime.", "reflect.", "internal/")
 
 
 class CallPlan(NamedTuple):
-    """A call with so many `arguments`, and `by_pointer` a result that is returned in memory."""
+    """A call with so many `arguments`, and `by_pointer` a result that is returned in memory.
+
+    `sizes` are those of the arguments, where the convention needs them. Otherwise each takes a word.
+    """
 
     arch: Architecture
     convention: Convention
     arguments: int = 0
     by_pointer: bool = False
+    sizes: tuple[int, ...] = ()
 
     @property
     def is_go(self) -> bool:
@@ -39,7 +44,22 @@ class CallPlan(NamedTuple):
         registers, index = self.convention.arguments, index + self.is_pointer_first
         if index < len(registers):
             return registers[index]
-        return self.convention.stack_arguments + self.arch.word_bytes * (index - len(registers))
+        sizes, offset = (*self.sizes, *[self.arch.word_bytes] * (index + 1)), self.convention.stack_arguments
+        for size, following in itertools.pairwise(sizes[len(registers) : index + 1]):
+            offset = -(-(offset + size) // following) * following
+        return offset
+
+    def variadic(self, index: int, fixed: int) -> Slot:
+        """Of an integer or a pointer among all the arguments of a function that declares only `fixed` of them."""
+        if self.convention.variadics == "stack":
+            return self.convention.stack_arguments + self.arch.word_bytes * (index - fixed)
+        return self.argument(index)
+
+    def size_at(self, offset: int) -> int:
+        """Of what the caller puts at a place on the stack."""
+        return next(
+            (size for index, size in enumerate(self.sizes) if self.argument(index) == offset), self.arch.word_bytes
+        )
 
     @property
     def return_address(self) -> Slot:
@@ -66,11 +86,35 @@ class CallPlan(NamedTuple):
 
 def plan_call(image: Image, function: int, count: int = 0, by_pointer: bool = False) -> CallPlan:
     """A Go binary holds three conventions: that of compiled Go, that of Go assembly, and that of any C in it."""
-    arch = architecture(image.arch)
+    arch = architecture(image.arch, image.format)
     convention = (
         _convention_in_go(image, arch, function) if image.is_go and image.is_code(function) else arch.convention
     )
-    return CallPlan(arch, convention, count, by_pointer)
+    sizes = None
+    if convention.packs_arguments and count > len(convention.arguments):
+        from ctcheck.binary.copies import argument_sizes
+
+        sizes = argument_sizes(image, function)
+    return CallPlan(arch, convention, count, by_pointer, sizes or ())
+
+
+def require_placeable(image: Image, contract: Contract, named: Iterable[int] = ()) -> None:
+    """Refuses to guess where an argument lies. `named` are the numbers of the arguments that settings refer to."""
+    convention = architecture(image.arch, image.format).convention
+    if not convention.packs_arguments:
+        return
+    first = len(convention.arguments)
+    if max(named, default=0) > first:
+        raise InputError(f"on this platform a release or a random source can name only arguments 0 to {first}.")
+    for call in contract.calls:
+        # A pointer is aligned, so one number between two of them lies where a word would.
+        numbers = [not isinstance(each, Buffer | SymbolAddress) for each in call.arguments[first:]]
+        is_unsure = any(map(all, itertools.pairwise(numbers)))
+        if is_unsure and not plan_call(image, image.lookup(call.function).address, len(call.arguments)).sizes:
+            raise InputError(
+                f"on this platform arguments on the stack are packed by size, and the sizes that {call.function} takes "
+                "are not known. Build it with -g, and keep its dSYM beside it, or check a wrapper with fewer arguments."
+            )
 
 
 def _convention_in_go(image: Image, arch: Architecture, function: int) -> Convention:

@@ -36,9 +36,12 @@ def _add(
 _add("copy", "memcpy memmove", "to source size", pure=True, keeps=True)
 _add("copy_and_advance", "mempcpy", "to source size", pure=True, keeps=True)
 _add("fill", "memset memset_explicit", "to byte size", pure=True, keeps=True)
-_add("fill", "bzero explicit_bzero", "to size", pure=True, keeps=True)
+_add("fill", "bzero __bzero explicit_bzero", "to size", pure=True, keeps=True)
 for _name in ("memcpy", "memmove", "mempcpy", "memset", "explicit_bzero"):  # the fortified forms check a limit first
     FUNCTIONS[f"__{_name}_chk"] = FUNCTIONS[_name]._replace(roles=(*FUNCTIONS[_name].roles, "limit"))
+_add("fill_within", "memset_s", "to limit byte size", pure=True, keeps=True)
+for _size in (4, 8, 16):
+    _add(f"repeat_{_size}", f"memset_pattern{_size}", "to source size", pure=True, keeps=True)
 _add("compare", "memcmp bcmp __memcmpeq", "source other size", pure=True)
 _add("compare_text", "strncmp strncasecmp", "source other size", pure=True)
 _add("compare_text", "strcmp strcasecmp", "source other", pure=True)
@@ -48,9 +51,10 @@ _add("allocate", "malloc", "size", _NULL)
 _add("allocate", "calloc", "count size", _NULL)
 _add("allocate", "aligned_alloc memalign", "alignment size", _NULL)
 _add("allocate", "posix_memalign", "to alignment size", _ERROR_NUMBER, keeps=True)
-_add("allocate_or_throw", "_Znwm _Znam", "size")
+_add("allocate_or_throw", "_Znwm _Znam _Znwy _Znay ??2@YAPEAX_K@Z ??_U@YAPEAX_K@Z", "size")
 _add("reallocate", "realloc", "block size", _NULL, keeps=True)
 _add("succeed", "free _ZdlPv _ZdaPv _ZdlPvm _ZdaPvm", "block", pure=True)
+_add("succeed", "_ZdlPvy _ZdaPvy ??3@YAXPEAX@Z ??3@YAXPEAX_K@Z ??_V@YAXPEAX@Z ??_V@YAXPEAX_K@Z", "block", pure=True)
 _add("succeed", "mlock munlock", "block size", _MINUS_ONE)
 _add("succeed", "pthread_mutex_lock pthread_mutex_unlock pthread_rwlock_unlock", "block", _ERROR_NUMBER)
 _add("succeed", "pthread_rwlock_rdlock pthread_rwlock_wrlock", "block", _ERROR_NUMBER)
@@ -63,12 +67,16 @@ _add("ask_kernel", "getauxval __getauxval", "key", _NULL)
 _add("ask_system", "sysconf", "key")
 _add("ask_system", "getpid getpagesize")
 
-_add("errno", "__errno_location", pure=True)
+_add("errno", "__errno_location __error _errno", pure=True)
 _add("thread_variable", "__tls_get_addr", "source", pure=True, keeps=True)
 _add("thread_offset", "__tlsdesc_return", pure=True, keeps=True)
+# Compilers call these by themselves, and count on them to leave every register alone.
+_add("probe", "__chkstk ___chkstk_ms __chkstk_darwin ___chkstk_darwin", pure=True)
+_add("check_cookie", "__security_check_cookie", pure=True)
 
 _add("abort", "abort _exit _Exit __assert_fail __assert __stack_chk_fail __stack_chk_fail_local", pure=True)
 _add("abort", "__chk_fail __fortify_fail __libc_fatal", pure=True)
+_add("abort", "__assert_rtn", pure=True)
 _add("exit", "exit quick_exit", pure=True)
 _add("throw", "_Unwind_Resume", pure=True, keeps=True)
 _add("print", "printf", "format")
@@ -94,4 +102,9 @@ def name_at(image: Image, address: int) -> str:
     ifunc = image.ifunc_at(address)
     if outside := ifunc if ifunc and image.defines("__libc_start_main") else image.import_at(address):
         return outside.name
-    return image.stored_name(address) if image.system_library(address) == "c++" else ""
+    return image.stored_name(address) if image.system_library(address) == "c++" else image.runtime_name(address)
+
+
+def keeps_registers(image: Image, address: int) -> bool:
+    function = FUNCTIONS.get(name_at(image, address))
+    return function is not None and function.effect in ("probe", "check_cookie")

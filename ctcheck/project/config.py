@@ -7,9 +7,9 @@ from typing import Any, Literal, get_args
 from ctcheck.contract import MAX_ARGUMENTS, Contract, parse
 from ctcheck.errors import InputError, suggestion
 from ctcheck.findings import Kind
-from ctcheck.isa.machines import NAMES
 from ctcheck.project.builds import Matrix
 from ctcheck.project.globs import Binaries
+from ctcheck.project.platforms import PLATFORMS
 from ctcheck.project.tables import Table, read_toml
 from ctcheck.project.waivers import Waiver
 from ctcheck.target import Claim, RandomSource, Release, Settings, Target
@@ -112,7 +112,7 @@ def _matrix(table: Table, folder: Path, shared: Project) -> Matrix:
         table.texts("sources"),
         _contracts(table, folder),
         table.texts("compilers") or Matrix.compilers,
-        table.choices("targets", NAMES) or Matrix.targets,
+        table.choices("targets", tuple(PLATFORMS)) or Matrix.targets,
         table.texts("flags") or Matrix.flags,
         " ".join(table.texts("common_flags")),
         _settings(table, shared.settings),

@@ -9,11 +9,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ctcheck.binary.demangle import demangle
-from ctcheck.binary.describe import Unit, exported_functions
+from ctcheck.binary.describe import Unit, each_slice, exported_functions
 from ctcheck.errors import InputError
 from ctcheck.project.config import FORMAT_VERSION
 from ctcheck.project.headers import declared_in
-from ctcheck.project.signatures import Signature, signatures
+from ctcheck.project.signatures import Signature, passing_for, signatures
 from ctcheck.project.tables import quoted
 
 _INTRODUCTION = """\
@@ -44,11 +44,12 @@ def draft(
     flags: Sequence[str] = (),
 ) -> Draft:
     """`folder` is where the file will be. `only` holds globs for names, and `flags` are for compiling the headers."""
-    functions = _chosen(binary, only or (["*"] if headers else []))
+    [one_slice] = each_slice((binary,))[0][1]
+    functions = _chosen(one_slice, only or (["*"] if headers else []))
     if not functions:
         raise InputError(f"{binary} exports no function{' with such a name' if only else ''}. Check it with `nm`.")
     if headers:
-        known = declared_in(headers, functions, flags)
+        known = declared_in(headers, functions, flags, passing_for(next(iter(functions.values()))))
         if not known:
             raise InputError(f"the headers declare no function of {binary}. Give its own headers, or none.")
         names = list(known)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from ctcheck.binary.describe import each_slice
 from ctcheck.binary.image import Image
 from ctcheck.errors import InputError
 
@@ -37,7 +38,7 @@ class Binaries:
 
     @cached_property
     def _alone(self) -> dict[Path, Image]:
-        return {path: Image((path,)) for path in self.paths}
+        return {path: Image(each_slice((path,))[0][1]) for path in self.paths}
 
     def builds(self, function: str) -> list[tuple[str, tuple[Path, ...]]]:
         """Each set of files to link, with a name where there are several.

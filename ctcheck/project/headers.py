@@ -15,7 +15,7 @@ from ctcheck import toolchain
 from ctcheck.binary.describe import inputs
 from ctcheck.binary.image import Image
 from ctcheck.errors import InputError
-from ctcheck.project.signatures import Parameter, Signature, signatures
+from ctcheck.project.signatures import Parameter, Passing, Signature, signatures
 
 _PREFIX = "ctcheck_pointer_to_"
 _TYPE_WORDS = {"void", "char", "short", "int", "long", "signed", "unsigned", "float", "double", "_Bool", "__int128"}
@@ -41,7 +41,9 @@ _OPERATORS: dict[type, Callable[[int, int], int]] = {
 }
 
 
-def declared_in(headers: Sequence[Path], names: Collection[str], flags: Sequence[str]) -> dict[str, Signature]:
+def declared_in(
+    headers: Sequence[Path], names: Collection[str], flags: Sequence[str], passing: Passing
+) -> dict[str, Signature]:
     """Those of `names` that the headers declare. `flags` are for the C compiler, such as `-Iinclude`."""
     for header in headers:
         if not header.is_file():
@@ -66,8 +68,8 @@ def declared_in(headers: Sequence[Path], names: Collection[str], flags: Sequence
             [compiled] = inputs(Image((Path(folder, "types.o"),))).objects
     except InputError as error:
         raise InputError(f"{error}\nThe headers must compile as C. Give what they need with -I and -D.") from None
-    typed = signatures(compiled, lists, _PREFIX)
-    return {name: _described(name, typed[name], lists[name]) for name in lists if name in typed}
+    typed = signatures(compiled, lists, _PREFIX, passing)
+    return {name: _described(name, typed[name], lists[name], passing) for name in lists if name in typed}
 
 
 def _prototypes(code: str, names: Collection[str]) -> Iterator[tuple[str, list[str]]]:
@@ -91,13 +93,19 @@ def _prototypes(code: str, names: Collection[str]) -> Iterator[tuple[str, list[s
         previous = previous if token.isspace() else token
 
 
-def _described(function: str, typed: Signature, texts: list[str]) -> Signature:
+def _described(function: str, typed: Signature, texts: list[str], passing: Passing) -> Signature:
     names = [_parameter_name(text) for text in texts]
     declared = tuple(
-        tuple(_refined(parameter, name, text, names) for parameter in parameters)
+        tuple(_refined(_portable(parameter, passing), name, text, names) for parameter in parameters)
         for parameters, name, text in zip(typed.declared, names, texts, strict=False)
     )
     return replace(typed, declared=declared, text=f"{function}({', '.join(texts)})")
+
+
+def _portable(parameter: Parameter, passing: Passing) -> Parameter:
+    """The host's compiler has measured the types, and only a byte is sure to have the same size on every target."""
+    is_sure = passing.is_like_host or parameter.element_size == 1
+    return parameter if is_sure else replace(parameter, size="?", element_size=None)
 
 
 def _parameter_name(text: str) -> str:

@@ -17,6 +17,7 @@ from ctcheck.findings import VerifyResult
 from ctcheck.outputs import require_not_output
 from ctcheck.parallel import ordered_map
 from ctcheck.project.builds import Build, Matrix
+from ctcheck.project.platforms import PLATFORMS
 from ctcheck.project.run import verify_all
 from ctcheck.project.waivers import Waiver
 from ctcheck.target import Target
@@ -92,8 +93,10 @@ def _compile_one(matrix: Matrix, build: Build, output: Path, command: list[str])
     except OSError as error:
         raise InputError(f"cannot write {output}: {error.strerror}") from None
     toolchain.run(*command, cwd=matrix.folder)
-    if (made := describe(output).arch) != build.arch:
-        raise InputError(f"{build.compiler} builds for {made}, not {build.arch}. Give it only the target {made}.")
+    made, wanted = describe(output), PLATFORMS[build.arch]
+    if (made.arch, made.format) != (wanted.arch, wanted.format):
+        name = next(name for name, each in PLATFORMS.items() if (each.arch, each.format) == (made.arch, made.format))
+        raise InputError(f"{build.compiler} builds for {name}, not {build.arch}. Give it only the target {name}.")
 
 
 def _with_text_replaced(value: Any, old: str, new: str) -> Any:

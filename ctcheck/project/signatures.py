@@ -1,6 +1,6 @@
 """The parameters of functions, read from DWARF."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Container, Iterator
 from dataclasses import dataclass
 from math import prod
 from typing import Any, Literal
@@ -14,8 +14,25 @@ _POINTERS = ("DW_TAG_pointer_type", "DW_TAG_reference_type", "DW_TAG_rvalue_refe
 _RECORDS = ("DW_TAG_structure_type", "DW_TAG_class_type", "DW_TAG_union_type")
 _FLOATING = (3, 4)
 _DEEPEST = 64
-# Both conventions return a larger structure in memory, and pass a smaller one in registers.
-_LARGEST_IN_REGISTERS = 16
+
+
+@dataclass(frozen=True)
+class Passing:
+    """A structure with a size that is `in_registers` is passed and returned there.
+
+    With `floats_take_slots`, a float uses up an integer's place. Unless `is_like_host`, a `long` or a pointer has
+    another size than on the 64-bit Unix systems.
+    """
+
+    in_registers: Container[int] = range(17)
+    floats_take_slots: bool = False
+    is_like_host: bool = True
+
+
+def passing_for(unit: Unit) -> Passing:
+    if unit.file.format != "COFF":
+        return Passing()
+    return Passing((1, 2, 4, 8), True, False) if unit.file.arch == "x86_64" else Passing(is_like_host=False)
 
 
 @dataclass(frozen=True)
@@ -37,9 +54,15 @@ class Signature:
     text: str
 
 
-def signatures(file: Unit, names: Collection[str], pointer_prefix: str | None = None) -> dict[str, Signature]:
-    """With `pointer_prefix`, a function is described by the variable of that prefix and name that points to it."""
+def signatures(
+    file: Unit, names: Collection[str], pointer_prefix: str | None = None, passing: Passing | None = None
+) -> dict[str, Signature]:
+    """With `pointer_prefix`, a function is described by the variable of that prefix and name that points to it.
+
+    `passing` is the file's own unless it is given.
+    """
     found: dict[str, Signature] = {}
+    passing = passing or passing_for(file)
     if not file.subprograms:
         return found
     try:
@@ -50,7 +73,7 @@ def signatures(file: Unit, names: Collection[str], pointer_prefix: str | None = 
                 if pointer_prefix and entry.tag == "DW_TAG_variable" and name.startswith(pointer_prefix):
                     name, function = name.removeprefix(pointer_prefix), _plain(_target(_plain(_target(entry))))
                 is_better = name not in found or "DW_AT_declaration" not in entry.attributes
-                if function and name in names and is_better and (signature := _signature(name, function)):
+                if function and name in names and is_better and (signature := _signature(name, function, passing)):
                     found[name] = signature
     except Exception as error:  # pyelftools fails in many ways on damaged DWARF
         raise InputError(f"cannot read the DWARF of {file.name} ({error}). Give the library's headers too.") from None
@@ -97,24 +120,24 @@ def _size(kind: Any) -> int | None:
     return (_size(_target(kind)) or 0) * prod(counts) or None
 
 
-def _signature(name: str, function: Any) -> Signature | None:
+def _signature(name: str, function: Any, passing: Passing) -> Signature | None:
     """An assembler, and a compiler at -g1, name a function but say nothing of its parameters."""
     entries = [entry for entry in function.iter_children() if entry.tag.endswith(("parameter", "parameters"))]
     entries = [entry for entry in entries if "template" not in entry.tag]
     if not entries and not _value(function, "DW_AT_prototyped"):
         return None
-    declared = tuple(_parameters(_name(entry), _target(entry)) for entry in entries)
+    declared = tuple(_parameters(_name(entry), _target(entry), passing) for entry in entries)
     written = ", ".join(_declaration(_target(entry), _name(entry)) if _target(entry) else "..." for entry in entries)
     result = _plain(_target(function))
     size = _size(result) if result and result.tag in (*_RECORDS, "DW_TAG_array_type") else None
     return Signature(
         declared,
-        size if size and size > _LARGEST_IN_REGISTERS else None,
+        size if size and size not in passing.in_registers else None,
         _declaration(_target(function), f"{_name(function) or name}({written})"),
     )
 
 
-def _parameters(name: str, kind: Any) -> tuple[Parameter, ...]:
+def _parameters(name: str, kind: Any, passing: Passing) -> tuple[Parameter, ...]:
     kind = _plain(kind)
     if kind and kind.tag in _POINTERS:
         target = _plain(_target(kind))
@@ -123,15 +146,17 @@ def _parameters(name: str, kind: Any) -> tuple[Parameter, ...]:
         is_whole = size and target.tag in (*_RECORDS, "DW_TAG_array_type")
         return (Parameter(name, "pointer", str(size) if is_whole else "?", size),)
     if _value(kind, "DW_AT_encoding") in _FLOATING:
-        return ()
+        return (Parameter(name, "unknown"),) * passing.floats_take_slots
     size = _size(kind) or 0
     if kind and kind.tag in ("DW_TAG_base_type", "DW_TAG_enumeration_type") and size <= 8:
         return (Parameter(name, "value"),)
-    if kind and kind.tag == "DW_TAG_structure_type" and size <= _LARGEST_IN_REGISTERS:
+    if kind and kind.tag == "DW_TAG_structure_type" and size in passing.in_registers:
         members = [member for member in kind.iter_children() if member.tag == "DW_TAG_member"]
         members.sort(key=lambda member: _value(member, "DW_AT_data_member_location") or 0)
         if members and all(_size(_target(member)) == 8 for member in members):
-            return tuple(part for member in members for part in _parameters(f"{name}_{_name(member)}", _target(member)))
+            return tuple(
+                part for member in members for part in _parameters(f"{name}_{_name(member)}", _target(member), passing)
+            )
     return (Parameter(name, "unknown"),)
 
 

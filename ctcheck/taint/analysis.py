@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ctcheck.binary.image import load
 from ctcheck.errors import InputError
+from ctcheck.platform.calls import require_placeable
 from ctcheck.room import with_room
 from ctcheck.taint import tuning
 from ctcheck.taint.budget import Cost
@@ -43,6 +44,7 @@ class Analysis:
         self.target = target
         self.program: Program = program(load(target.binaries, target.sysroot), target.settings)
         self.entries = [self._function(call.function) for call in target.contract.calls]
+        require_placeable(self.program.image, target.contract, target.settings.arguments)
         self.subject = Subject(self.program, target.contract, self.entries, self._stored_pointers)
         self._watcher, self._budget = watcher, budget
 

@@ -7,6 +7,7 @@ import contextlib
 import functools
 import struct
 import subprocess
+import sys
 from pathlib import Path
 
 from ctcheck import toolchain
@@ -23,7 +24,7 @@ _VECTOR_BYTES = 512
 def _command(arch: str) -> list[Path] | None:
     """None without the tools: a witness is worth having even where it cannot be run a second way."""
     try:
-        return [_stub(arch, "cc")] if arch == toolchain.host_arch() else None
+        return [_stub(arch, "cc")] if (sys.platform, arch) == ("linux", toolchain.host_arch()) else None
     except InputError:
         return None
 

@@ -66,6 +66,8 @@ class Trial(ConcreteMachine):
         if source := self._sources.get(address):
             return _model(address, source.function, lambda machine: _fill_randomly(machine, address, source))
         block = super().block_at(address)
+        if block.model:
+            self.outside.add(address)
         if block.model in _CAPABILITY_MODELS and isinstance(self.identity, _Baseline):
             return _model(
                 address, block.model, lambda machine: 3 * (_argument(machine, address, 0) == _HARDWARE_CAPABILITIES)

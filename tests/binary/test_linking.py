@@ -146,7 +146,7 @@ def test_static_glibc_sets_some_protected_variables_as_it_starts(tmp_path):
     assert image.section_at(image.lookup("__stack_chk_guard").address).writable
     assert not image.section_at(image.lookup("pointer").address).writable
     assert image.ifunc_at(image.lookup("memcpy").address).name == "memcpy"
-    assert describe(tmp_path / "program") == ("executable", "aarch64", None, ())
+    assert describe(tmp_path / "program") == ("executable", "aarch64", "ELF", None, ())
 
 
 def test_needed_libraries_by_runpath_and_sysroot(tmp_path):

@@ -70,7 +70,7 @@ class Elf(files.File):
     def __init__(self, name: str, content: memoryview) -> None:
         super().__init__(name, content)
         if content[:4] != files.ELF_MAGIC:
-            raise files.not_elf(name, bytes(content[:1024]))
+            raise files.not_a_binary(name, bytes(content[:1024]))
         header = _HEADER.unpack(self.slice(0, _HEADER.size, "the ELF header"))
         self.type: int = header[0]
         self.is_object = self.type == ET_REL

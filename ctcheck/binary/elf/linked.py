@@ -127,7 +127,9 @@ class ElfLinked(Linked):
 
     @cached_property
     def _landing_pads(self) -> LandingPads:
-        return LandingPads(self.sections(), self.elf.segment(PT_GNU_EH_FRAME) is not None)
+        """A file that has lost its section headers may have tables that no section is named for."""
+        frames = [section for section in self._sections if section.name == ".eh_frame"]
+        return LandingPads(self._sections, None if self.elf.segment(PT_GNU_EH_FRAME) and not frames else frames)
 
     @cached_property
     def debug_file(self) -> Elf:

@@ -59,7 +59,7 @@ class ElfObject(Object):
 
     @cached_property
     def _landing_pads(self) -> LandingPads:
-        return LandingPads(self.sections(), has_tables=False)
+        return LandingPads(self.sections(), [section for section in self.sections() if section.name == ".eh_frame"])
 
     def loaded_parts(self) -> list[int]:
         return [index for index, header in enumerate(self.elf.sections) if header.flags & SHF_ALLOC and header.size]

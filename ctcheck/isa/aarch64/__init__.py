@@ -1,4 +1,6 @@
-"""AArch64, with the AAPCS64 calling convention."""
+"""AArch64, with the AAPCS64 calling convention and its variants."""
+
+from dataclasses import replace
 
 from ctcheck.isa.aarch64.control import flow
 from ctcheck.isa.aarch64.dit import has_data_independent_timing
@@ -43,3 +45,10 @@ ARCHITECTURE = Architecture(
     lift=lift,
     has_data_independent_timing=has_data_independent_timing,
 )
+_APPLE = replace(ARCHITECTURE.convention, packs_arguments=True, variadics="stack", probe_size="x9")
+_MICROSOFT = replace(ARCHITECTURE.convention, variadics="integers", probe_size="x15")
+BY_FORMAT = {
+    "ELF": ARCHITECTURE,
+    "Mach-O": replace(ARCHITECTURE, convention=_APPLE, red_zone=128),
+    "COFF": replace(ARCHITECTURE, convention=_MICROSOFT, red_zone=16),
+}

@@ -1,4 +1,6 @@
-"""x86-64, with the System V calling convention."""
+"""x86-64, with the calling conventions of System V and of Microsoft."""
+
+from dataclasses import replace
 
 from ctcheck.isa.ir import Architecture, ClientRequest, Convention
 from ctcheck.isa.x86_64.control import flow
@@ -43,3 +45,21 @@ ARCHITECTURE = Architecture(
     lift=lift,
     has_data_independent_timing=has_data_independent_timing,
 )
+_MICROSOFT = Convention(
+    arguments=("rcx", "rdx", "r8", "r9"),
+    result="rax",
+    result_pointer="rcx",
+    callee_saved=("rbx", "rbp", "rdi", "rsi", "r12", "r13", "r14", "r15"),
+    stack_arguments=40,  # after four words in which the callee may keep its arguments
+    vector_arguments=tuple(f"zmm{n}" for n in range(6)),  # `__vectorcall` uses the last two
+    saved_vectors=tuple(f"zmm{n}" for n in range(6, 16)),
+    saved_vector_bytes=16,
+    variadics="integers",
+    probe_size="rax",
+    other_arguments=("rdi", "rsi"),
+)
+BY_FORMAT = {
+    "ELF": ARCHITECTURE,
+    "Mach-O": replace(ARCHITECTURE, convention=replace(ARCHITECTURE.convention, probe_size="rax")),
+    "COFF": replace(ARCHITECTURE, convention=_MICROSOFT, red_zone=0),
+}

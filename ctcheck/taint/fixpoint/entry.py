@@ -71,6 +71,8 @@ class Entry:
             raise InputError(f"cannot pin {name} to `{text}`. Give a number, as in {name}=1.") from None
         if symbol.kind != "data" or not 0 <= value < 1 << 8 * symbol.size:
             raise InputError(f"{name} is not a variable that can hold {text}.")
+        if not symbol.is_measured:
+            raise InputError(f"cannot pin {name}, since this file does not record its size. Pin a function instead.")
         region, start, _ = self._variable(symbol.address, symbol.size)
         state.memory.write(region, start, symbol.size, value, state.constraints)
         self.context.assume(f"{name} holds {text}, as pinned.")
@@ -82,7 +84,7 @@ class Entry:
         registers |= {arch.stack_pointer: layout.stack.base, arch.thread_pointer: layout.address(image.thread_pointer)}
         if plan.is_go:
             start_go(self.context, state)
-        for name in (*plan.convention.arguments, *plan.convention.vector_arguments):
+        for name in (*plan.convention.arguments, *plan.convention.vector_arguments, *plan.convention.other_arguments):
             registers[name] = anything(arch.registers[name], self.suspicious)
         arguments = [value_of(argument, image, self.values, layout.address) for argument in call.arguments]
         pointer = self.values[call.result.name] if call.result else None
@@ -90,7 +92,9 @@ class Entry:
             if isinstance(slot, str):
                 registers[slot] = value & mask(arch.registers[slot]) if isinstance(value, int) else value
             else:
-                state.memory.write(layout.stack, layout.stack.origin + slot, layout.word, value, state.constraints)
+                state.memory.write(
+                    layout.stack, layout.stack.origin + slot, plan.size_at(slot), value, state.constraints
+                )
         secrets = (
             (plan.argument(index), each) for index, each in enumerate(call.arguments) if isinstance(each, Scalar)
         )

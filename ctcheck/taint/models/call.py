@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from ctcheck.platform.calls import Slot
 from ctcheck.taint import tuning
 from ctcheck.taint.context import Detour
 from ctcheck.taint.domains.bits import anything, is_pointer
@@ -35,7 +36,13 @@ class Call:
 
     def argument(self, which: int | str) -> Value:
         """By its number or its role."""
-        slot = self.plan.argument(self.roles.index(which) if isinstance(which, str) else which)
+        return self._at(self.plan.argument(self.roles.index(which) if isinstance(which, str) else which))
+
+    def variadic(self, index: int) -> Value:
+        """One after those that have roles, by its number among all."""
+        return self._at(self.plan.variadic(index, len(self.roles)))
+
+    def _at(self, slot: Slot) -> Value:
         registers = self.state.registers
         return (
             registers[slot] if isinstance(slot, str) else self.word_at(registers[self.context.arch.stack_pointer], slot)

@@ -12,6 +12,7 @@ from ctcheck.taint.domains.symbolic import apply
 from ctcheck.taint.domains.values import Value, extract, number, secret_bits
 from ctcheck.taint.models.call import Call, Model
 from ctcheck.taint.notes import Note
+from ctcheck.taint.semantics.access import smeared
 from ctcheck.taint.semantics.effects import repeated, scanned
 from ctcheck.taint.semantics.leftovers import has_secret_globals
 
@@ -67,6 +68,35 @@ def _fill(call: Call) -> None:
     call.access.fill(call.state, call.result, call.length("size"), word)
 
 
+def _fill_within(call: Call) -> None:
+    room = subtract(call.length("limit"), call.length("size"))
+    if not 0 <= call.state.constraints.range(room)[0] <= call.state.constraints.range(room)[1] < 1 << 63:
+        call.context.doubt("cannot show that this fills no more than its limit")
+    _fill(call)
+    call.result = anything(32)  # it refuses a size that is absurdly large
+
+
+def _repeat(length: int) -> Model:
+    def repeat(call: Call) -> None:
+        pattern = call.access.summary(call.state, call.argument("source"), length)
+        call.access.fill(call.state, call.argument("to"), call.length("size"), smeared(pattern, 8))
+
+    return repeat
+
+
+def _keep_registers(call: Call) -> None:
+    call.result = call.state.registers[call.convention.result]
+
+
+def _probe(call: Call) -> None:
+    """It touches each page of the frame that its caller is about to make."""
+    if not call.convention.probe_size:
+        call.context.doubt("this platform has no such helper")
+    elif secret_bits(call.state.registers[call.convention.probe_size]):
+        call.context.reveal("branch", call.state)
+    _keep_registers(call)
+
+
 def _scan(call: Call, roles: tuple[str, ...], size: Number) -> None:
     """It stops at a byte that it looks for, so the bytes decide how long it runs."""
     words = [scanned(call.access, call.state, call.argument(role), size) for role in roles]
@@ -115,11 +145,11 @@ def _formatted(call: Call, text: bytes) -> list[Value] | None:
     """What a format prints. None if it is not understood."""
     integers, doubles, values = itertools.count(len(call.roles)), iter(call.convention.vector_arguments), list[Value]()
     for width, precision, kind in _CONVERSION.findall(text):
-        values += [call.argument(next(integers)) for part in (width, precision) if part == b"*"]
+        values += [call.variadic(next(integers)) for part in (width, precision) if part == b"*"]
         if kind == b"s":
-            values.append(_text_at(call, call.argument(next(integers))))
-        elif kind and kind in _INTEGERS:
-            values.append(call.argument(next(integers)))
+            values.append(_text_at(call, call.variadic(next(integers))))
+        elif kind and (kind in _INTEGERS or (kind in _DOUBLES and call.convention.variadics != "usual")):
+            values.append(call.variadic(next(integers)))
         elif kind and kind in _DOUBLES and (name := next(doubles, None)):
             values.append(extract(call.state.registers[name], 0, 64, call.state.constraints))
         elif kind not in (b"%", b"m"):
@@ -219,6 +249,10 @@ _EFFECTS: dict[str, Model] = {
     "copy": _copy,
     "copy_and_advance": _copy_and_advance,
     "fill": _fill,
+    "fill_within": _fill_within,
+    **{f"repeat_{length}": _repeat(length) for length in (4, 8, 16)},
+    "probe": _probe,
+    "check_cookie": _keep_registers,
     "compare": _compare,
     "compare_text": _compare,
     "measure": _measure,

@@ -1,6 +1,5 @@
 """Who runs a function: its callers, or the loader."""
 
-from ctcheck.taint.points_to.cross_references import stub_starts
 from ctcheck.taint.points_to.functions import Functions
 from ctcheck.taint.points_to.summary import summary_of
 
@@ -21,7 +20,12 @@ def initialises(functions: Functions, function: int, word: int) -> bool:
 def callers_of(functions: Functions, function: int) -> tuple[set[int], bool]:
     """The functions that may call one directly, and whether the binary can also call it through a pointer."""
     sites = functions.references.users(range(function, function + 1), function)
-    stubs = [start for site in sites if functions.image.role_at(site) == "stubs" for start in stub_starts(site)]
+    stubs = [
+        start
+        for site in sites
+        if functions.image.role_at(site) == "stubs"
+        for start in functions.references.stub_starts(site)
+    ]
     users = functions.around(sites)
     holders = functions.references.holders(range(function, function + 1), function)
     is_held = any(

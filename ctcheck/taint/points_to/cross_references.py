@@ -29,6 +29,18 @@ class CrossReferences(References):
                 sites.update(self.machine.table_reads(code, start, slot))
         return sites
 
+    def users_from(self, header: int, targets: range, subject: int) -> tuple[set[int], set[int]]:
+        """Addresses in the code that take the file's header, and those that may hold a target's offset from it."""
+        code, offsets = list(self.code(subject)), range(targets.start - header, targets.stop - header)
+        takers = {site for part in code for site in self.machine.uses(*part, range(header, header + 1), False)}
+        return takers, {site for part in code if takers for site in self.machine.uses(*part, offsets, True)}
+
+    def stub_starts(self, site: int) -> range:
+        """Where the stub around an address may begin."""
+        section = self._image.section_at(site)
+        step = min(_STUB_ALIGNMENT, section.alignment if section else 1)
+        return range(site & -step, site - LONGEST_STUB, -step)
+
     def _bases(self, targets: range, subject: int) -> range:
         """The addresses from which code may reach `targets` by a fixed offset."""
         section = self._image.section_at(subject)
@@ -50,8 +62,3 @@ class CrossReferences(References):
         """Addresses in the code that may branch to a function, or to one of the `stubs` that lead to it."""
         code = list(self.code(target))
         return {site for each in (target, *stubs) for part in code for site in self.machine.branches(*part, each)}
-
-
-def stub_starts(site: int) -> range:
-    """Where the linkage table's stub around an address may begin."""
-    return range(site & -_STUB_ALIGNMENT, site - LONGEST_STUB, -_STUB_ALIGNMENT)

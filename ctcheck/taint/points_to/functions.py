@@ -9,6 +9,7 @@ from ctcheck.binary.image import Image, Symbol
 from ctcheck.code.code import code_of
 from ctcheck.isa.ir import Decoded, Meaning, Op, Operand
 from ctcheck.isa.operations import mask
+from ctcheck.platform.library import keeps_registers
 from ctcheck.taint.points_to.cross_references import CrossReferences
 from ctcheck.taint.points_to.terms import Summary
 
@@ -133,6 +134,8 @@ class Functions:
         return self._written[function]
 
     def _find_clobbers(self, function: int) -> frozenset[str]:
+        if keeps_registers(self.image, function):
+            return frozenset()
         if not self.has_code(function):
             return self._every_register
         extent, code = range(function, self.extent(function).stop), self._code_of(function)
@@ -198,4 +201,8 @@ class Functions:
         return self.around(self.references.accessors(word, with_loads))
 
     def _users(self, targets: range, subject: int) -> set[int]:
-        return self.around(self.references.users(targets, subject))
+        found = self.around(self.references.users(targets, subject))
+        if (header := self.references.header_for(subject)) is not None:
+            takers, counters = self.references.users_from(header, targets, subject)
+            found |= self.around(takers) & self.around(counters)
+        return found

@@ -59,6 +59,8 @@ class _Summariser(Effects):
         self._go(self._extent.start, entry)
         self._drain()
         # Landing pads and the cases of a switch that was not understood go on from any call or computed jump.
+        function = self._image.function_at(self._extent.start)
+        is_measured = function is not None and function.size > 0
         others: set[int] = set()
         resumed: State | None = None
         targets: set[int] = set()
@@ -69,6 +71,8 @@ class _Summariser(Effects):
                 if address in others or address in targets or is_unreached:
                     others.add(address)
                     self._go(address, resumed)
+                    if is_unreached and not is_measured:  # another function may start here
+                        self._go(address, {})
                     self._drain()
         # A slot that the function never reads is there for another: it is an argument on the stack.
         self.summary.lost.update(*(word for offset, word in self._written.items() if offset not in self._read))

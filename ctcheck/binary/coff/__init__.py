@@ -1,0 +1,1 @@
+"""COFF objects and PE files, as Windows uses them."""

@@ -1,0 +1,1 @@
+"""Mach-O, as macOS and iOS use it."""
