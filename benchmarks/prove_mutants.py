@@ -27,7 +27,7 @@ from ctcheck.algebra.memory import bytes_of
 from ctcheck.algebra.prove import prove
 from ctcheck.algebra.search import Search
 from ctcheck.algebra.statement import Statement
-from ctcheck.contract import Buffer
+from ctcheck.contract import Buffer, Constant
 from ctcheck.isa.operations import mask
 from ctcheck.kernels.claims import prove_targets
 from ctcheck.parallel import ordered_map
@@ -47,13 +47,17 @@ class Native:
         self.target, [binary] = target, target.binaries
         self._seconds = seconds
         [call] = target.contract.calls
-        self._sizes = {a.name: a.size.constant if isinstance(a, Buffer) else 0 for a in call.arguments}
+        names = [str(n) if isinstance(a, Constant) else a.name for n, a in enumerate(call.arguments)]
+        arguments = dict(zip(names, call.arguments, strict=True))
+        self._sizes = {name: a.size.constant if isinstance(a, Buffer) else 0 for name, a in arguments.items()}
+        self._constants = {name: a.value for name, a in arguments.items() if isinstance(a, Constant)}
         library = binary.with_suffix(".so")
         if library != binary:
             toolchain.run(toolchain.llvm_tool("ld.lld"), "-shared", binary, "-o", library)
         self._command = [*toolchain.emulator(arch), _runner(arch), library]
 
     def _run(self, count: int, records: Sequence[Arguments]) -> bytes:
+        records = [{**record, **self._constants} for record in records]
         data = b"".join(r[name].to_bytes(size or 8, "little") for r in records for name, size in self._sizes.items())
         command = [*self._command, *map(str, (count, *self._sizes.values()))]
         return subprocess.run(command, input=data, capture_output=True, check=True, timeout=self._seconds).stdout
@@ -65,8 +69,9 @@ class Native:
             for name, size in self._sizes.items():
                 buffers[name] = bytes_of(int.from_bytes(output[at : at + size], "little"), size)
                 at += size or 8
+            result, at = int.from_bytes(output[at : at + 8], "little"), at + 8
             statement = Statement(self.target.contract, self.target.claim, arguments)
-            if 0 not in statement.requires and 0 in statement.ensures(statement.names_after(buffers, 0)):
+            if 0 not in statement.requires and 0 in statement.ensures(statement.names_after(buffers, result)):
                 return True
         return False
 

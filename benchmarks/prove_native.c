@@ -4,22 +4,23 @@
 //
 // The routine is `subject`. It has an argument for each SIZE: a buffer of that many bytes, or a number for 0.
 // A record is all of the arguments' words. With COUNT 0, each record on stdin is run, and written to stdout as it was
-// left. Otherwise stdin has one record of masks for COUNT random records, and stdout gets a hash of what they became.
+// left, with the returned word after it. Otherwise stdin has one record of masks for COUNT random records, and stdout
+// gets a hash of what they became.
 #include <dlfcn.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum { MAX_ARGUMENTS = 6, MAX_WORDS = 1024 };
-typedef void Routine(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
+typedef uint64_t Routine(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
 
 static uint64_t record[MAX_WORDS], masks[MAX_WORDS];
 static size_t sizes[MAX_ARGUMENTS], starts[MAX_ARGUMENTS], words;
 
-static void call(Routine *subject) {
+static uint64_t call(Routine *subject) {
   uint64_t a[MAX_ARGUMENTS];
   for (int i = 0; i < MAX_ARGUMENTS; i++) a[i] = sizes[i] ? (uint64_t)&record[starts[i]] : record[starts[i]];
-  subject(a[0], a[1], a[2], a[3], a[4], a[5]);
+  return subject(a[0], a[1], a[2], a[3], a[4], a[5]);
 }
 
 static uint64_t mixed(uint64_t x) {
@@ -38,8 +39,9 @@ int main(int argc, char **argv) {
   }
   if (!subject || words > MAX_WORDS) return 2;
   while (!count && fread(record, 8, words, stdin) == words) {
-    call(subject);
+    uint64_t result = call(subject);
     fwrite(record, 8, words, stdout);
+    fwrite(&result, 8, 1, stdout);
   }
   if (count && fread(masks, 8, words, stdin) == words) {
     uint64_t counter = 0, hash = 0;

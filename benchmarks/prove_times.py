@@ -1,6 +1,8 @@
 """Times `ctcheck prove`, start-up included, on s2n-bignum, on compiled C and on the bundled kernels.
 
-python -m benchmarks.prove_times [s2n] [others] [whole] [kernels]
+python -m benchmarks.prove_times [s2n] [others] [whole] [unaided] [kernels]
+
+`unaided` proves the X25519 of each bundled variant as a user would, without the claims of its callees.
 """
 
 import json
@@ -13,6 +15,7 @@ from pathlib import Path
 
 from benchmarks.prove_subjects import ARCHITECTURES, command_words, compiled, compiled_whole, s2n_25519, s2n_p256
 from ctcheck.kernels.library import built
+from ctcheck.kernels.whole_claims import whole_targets
 from ctcheck.reports.plain import table
 
 
@@ -39,6 +42,8 @@ def main(parts: list[str]) -> int:
             targets += [*s2n_p256(arch), *compiled(arch, "gcc", "-O2"), *compiled(arch, "clang", "-O2")]
         if "whole" in parts:
             targets += [*compiled_whole(arch, "gcc", "-O2"), *compiled_whole(arch, "clang", "-O2")]
+    if "unaided" in parts:
+        targets += [target for target in whole_targets() if target.claim.ensures[0].startswith("shared == x25519")]
     rows = [timed(f"{target.contract.function} [{target.label}]", command_words(target)) for target in targets]
     if "kernels" in parts:
         for arch in ARCHITECTURES:
@@ -49,4 +54,4 @@ def main(parts: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:] or ["s2n", "others", "whole", "kernels"]))
+    sys.exit(main(sys.argv[1:] or ["s2n", "others", "whole", "unaided", "kernels"]))

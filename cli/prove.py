@@ -40,8 +40,7 @@ def command(
     final value, any other its initial one. Use old(x) and new(x) to choose, x[0:8] for some of its bytes, words(x) for
     its 64-bit words, limbs(x, 51) for other radices, and `result` for the return value.
     """
-    from ctcheck.algebra.prove import prove
-    from ctcheck.parallel import ordered_map
+    from ctcheck.algebra.prove import Proofs
     from ctcheck.reports import json, prove_text
 
     if (ensures or requires or lets) and not selection["words"]:
@@ -52,10 +51,7 @@ def command(
     targets = select_targets("prove", **selection)
     if selection["words"]:
         targets = [replace(target, claim=Claim(ensures, requires, lets)) for target in targets]
-    results = []
-    for result in ordered_map(lambda target: prove(target, replay), targets, jobs):
-        results.append(result)
-        progress(f"{len(results)} of {len(targets)} done")
+    results = Proofs().prove_all(targets, replay, jobs, progress)
     progress("")
     emit(json.render("prove", results=results) if format_name == "json" else prove_text.render(results), output)
     exit_with(result.verdict for result in results)

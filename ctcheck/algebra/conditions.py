@@ -13,6 +13,7 @@ from typing import NoReturn, TypeAlias
 
 from ctcheck.algebra import terms
 from ctcheck.algebra.carets import is_constant, mistaken_caret
+from ctcheck.algebra.edwards import coordinate_term
 from ctcheck.algebra.equality import equal
 from ctcheck.algebra.terms import Term, Value
 from ctcheck.algebra.x25519 import x25519_term
@@ -65,16 +66,23 @@ class ConditionError(Exception):
     """Part of a condition means nothing. The argument says why, and what to write instead."""
 
 
-def truth_of(text: str, lets: Sequence[str], names: Mapping[str, Meaning]) -> Value:
-    """The truth value of a condition, where `names` are the arguments and each of `lets` defines a further name."""
-    result = _Reader(text, _scope(lets, names)).read()
-    if not isinstance(result, Truth):
-        _fail(text, "this is a number, not something true or false. Compare it, as in `(z - x * y) % p == 0`.")
-    return result.value
+def truths_of(texts: Sequence[str], lets: Sequence[str], names: Mapping[str, Meaning]) -> list[Value]:
+    """The truth values of conditions, where `names` are the arguments and each of `lets` defines a further name."""
+    scope, truths = _scope(lets, names) if texts else {}, []
+    for text in texts:
+        if not isinstance(result := _Reader(text, scope).read(), Truth):
+            _fail(text, "this is a number, not something true or false. Compare it, as in `(z - x * y) % p == 0`.")
+        truths.append(result.value)
+    return truths
+
+
+def values_of(texts: Sequence[str], lets: Sequence[str], names: Mapping[str, Meaning]) -> list[Value]:
+    scope = _scope(lets, names)
+    return [_number(_Reader(f"+({text})", scope).read()) for text in texts]
 
 
 def value_of(text: str, lets: Sequence[str], names: Mapping[str, Meaning]) -> Value:
-    return _number(_Reader(f"+({text})", _scope(lets, names)).read())
+    return values_of([text], lets, names)[0]
 
 
 def refuse_carets(conditions: Sequence[str], lets: Sequence[str]) -> None:
@@ -89,6 +97,7 @@ def refuse_carets(conditions: Sequence[str], lets: Sequence[str]) -> None:
             constants.add(name)
 
 
+@functools.lru_cache(maxsize=4096)
 def _one_line(text: str) -> str:
     """A comment ends with its line, so it must go before the lines are joined."""
     lines = (line.partition("#")[0] for line in text.lstrip("\ufeff").splitlines())
@@ -118,7 +127,7 @@ def _fail(text: str, problem: str, column: int = 0) -> NoReturn:
     raise InputError(f"bad condition: {problem}\n  {excerpt}\n  {' ' * (column - start)}^")
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=4096)
 def _parse(text: str) -> ast.expr:
     if len(text) > MAX_LENGTH:
         _fail(text, f"a condition is limited to {MAX_LENGTH} characters. Name its parts with `let`.")
@@ -393,6 +402,12 @@ def _x25519(*arguments: Meaning) -> Value:
     return x25519_term(*values)
 
 
+def _coordinate(index: int, scalar: Meaning) -> Value:
+    if not terms.fits(k := _number(scalar), 0, mask(256)):
+        raise ConditionError("a multiple of the base point takes a number from 0 to 2**256 - 1.")
+    return coordinate_term(k, index)
+
+
 def _extreme(larger: bool, *arguments: Meaning) -> Value:
     values = [_number(item) for item in (_items(arguments[0]) if len(arguments) == 1 else arguments)]
     if not values:
@@ -417,6 +432,8 @@ _FUNCTIONS: dict[str, tuple[int, int, Callable[..., Meaning]]] = {
     "any": (1, 1, lambda items: _connect("or", _items(items))),
     "pow": (2, 3, _pow),
     "x25519": (2, 2, _x25519),
+    "ed25519_x": (1, 1, functools.partial(_coordinate, 0)),
+    "ed25519_y": (1, 1, functools.partial(_coordinate, 1)),
     "abs": (1, 1, lambda value: _extreme(True, value, terms.subtract(0, _number(value)))),
     "min": (1, 64, functools.partial(_extreme, False)),
     "max": (1, 64, functools.partial(_extreme, True)),

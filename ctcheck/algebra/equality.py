@@ -3,15 +3,17 @@
 import functools
 
 from ctcheck.algebra import terms
-from ctcheck.algebra.terms import Value, is_a
+from ctcheck.algebra.terms import Value, is_a, unreduced
 from ctcheck.algebra.x25519 import P
+
+SPECIFIED_KINDS = ("power", "x25519", "coordinate")  # functions of whole numbers, which no single proof looks into
 
 
 def modulus_of(value: Value) -> int | None:
     """The modulus, if `value` is by its kind the least number that is not negative in some class of residues."""
     if is_a(value, "remainder") or is_a(value, "power"):
         return int(value.data[-1])
-    return P if is_a(value, "x25519") else None
+    return P if is_a(value, "x25519") or is_a(value, "coordinate") else None
 
 
 def congruent(a: Value, b: Value, modulus: int) -> Value:
@@ -29,8 +31,3 @@ def equal(a: Value, b: Value) -> Value:
                 functools.partial(terms.bitwise, "and"), (*parts, terms.at_most(other, modulus - 1))
             )
     return terms.zero(terms.subtract(b, a) if isinstance(a, int) else terms.subtract(a, b))
-
-
-def unreduced(value: Value, modulus: int) -> Value:
-    """A congruent value."""
-    return value.args[0] if is_a(value, "remainder") and value.data[0] == modulus else value

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
+from ctcheck.algebra.edwards import base_multiple
 from ctcheck.algebra.terms import BITWISE, Term, Value
 from ctcheck.algebra.x25519 import x25519
 from ctcheck.isa import operations
@@ -62,6 +63,11 @@ def _apply(term: Term, args: list[Column]) -> Any:
             return column(pow(base, *term.data) for base in args[0])
         case "x25519":
             return column(map(x25519, *args))
+        case "coordinate":
+            return column(base_multiple(k)[term.data[0]] for k in args[0])
+        case "table":
+            numbers: Any = sum(arg << at for at, arg in enumerate(args))
+            return column(term.data[number] for number in numbers)
         case "opaque":
             kind, width = term.data
             return column(operations.evaluate(kind, width, 0, sample) for sample in zip(*args, strict=True))

@@ -69,6 +69,9 @@ class SymbolicMachine:
         self.conditions: list[Value] = []  # each holds on this path
         self.choices, self.forks = list(choices), list[int]()
         self.after_step: Mapping[int, Callable[[SymbolicMachine], None]] = {}
+        self.callees: Mapping[int, Callable[[SymbolicMachine], None]] = {}  # by address: the effect on memory of a call
+        self.splits_stack = False  # an aligned frame is then a region of its own, and not a path for each alignment
+        self.lower = lower  # or another way to the same values
         self.watcher: Watcher | None = None
         self.step_limit = MAX_STEPS
         self.steps = self.address = 0
@@ -186,6 +189,8 @@ class SymbolicMachine:
 
     def _step(self, address: int) -> int | None:
         """Runs the instruction at `address`, and gives the address of the next, or None if the call has returned."""
+        if address in self.callees:
+            return self._destination(self._skip_call(self.callees[address]))
         if address not in self._code and (outside := self.image.import_at(address) or self.image.ifunc_at(address)):
             return self._destination(self._library_call(outside.name))
         if self.steps >= self.step_limit:
@@ -226,10 +231,8 @@ class SymbolicMachine:
         return address
 
     def _move_stack(self, value: Value) -> None:
-        if not is_a(value, "pointer") or value.data[0] is not self.memory.stack:
-            raise StopError("the stack pointer moves by an amount that is not a constant")
+        self.memory.move_stack_pointer(value, self._frame.red_zone)
         self.registers[self.arch.stack_pointer] = value
-        self.memory.move_frame(value.data[1] - self._frame.red_zone)
 
     def _holds(self, condition: Value) -> bool:
         if isinstance(condition, int):
@@ -245,6 +248,8 @@ class SymbolicMachine:
             return self._pointer_code(op.kind, args[0], (args[1], pointer_key(instruction.text)))
         if self._frame.is_go:
             self._frame.note_stack_check(args)
+        if op.kind == "and" and op.width == 64 and (aligned := self._aligned_frame(*args)):
+            return aligned
         key = (op.kind, op.width, op.lane, *args)  # a loop repeats its operations on the same terms
         result = self._lowered.get(key)
         if result is None:
@@ -256,13 +261,10 @@ class SymbolicMachine:
         return self.watcher.computed(result) if self.watcher and op.width <= 64 else result
 
     def _lower(self, op: Op, args: list[Value], key: tuple[object, ...]) -> Value:
-        match op.kind, args:
-            case "and", [Term(kind="pointer", data=[self.memory.stack, _]), int(kept)]:
-                self._learn_alignment((1 << 64) - kept)
         if any(is_a(arg, "pointer") for arg in args):
             return lower(op.kind, op.width, op.lane, args)
         if key not in self._shared:
-            self._shared[key] = lower(op.kind, op.width, op.lane, args)
+            self._shared[key] = self.lower(op.kind, op.width, op.lane, args)
         return self._shared[key]
 
     def _affect(self, instruction: Instruction, op: Op, args: list[Value]) -> Value:
@@ -308,12 +310,18 @@ class SymbolicMachine:
             raise StopError("it authenticates a pointer that it has not signed in that way")
         return original
 
-    def _learn_alignment(self, alignment: int) -> None:
-        """The caller aligns the stack to 16 bytes only, so each way that it can lie is a path of its own."""
+    def _aligned_frame(self, address: Value, kept: Value) -> Value | None:
+        """The caller aligns the stack to 16 bytes only. For more it is split, or each way it can lie is a path."""
         stack = self.memory.stack
-        if alignment.bit_count() == 1 and stack.alignment < alignment <= _LARGEST_ALIGNMENT:
-            stack.residue += stack.alignment * self.choose(alignment // stack.alignment)
-            stack.alignment = alignment
+        if is_a(address, "pointer") and address.data[0] is stack and isinstance(kept, int):
+            alignment = (1 << 64) - kept
+            if alignment.bit_count() == 1 and stack.alignment < alignment <= _LARGEST_ALIGNMENT:
+                if self.splits_stack:
+                    region, lowest = self.memory.resolve(self.registers[self.arch.stack_pointer])
+                    return self.memory.split_stack(address.data[1], lowest, alignment) if region is stack else None
+                stack.residue += stack.alignment * self.choose(alignment // stack.alignment)
+                stack.alignment = alignment
+        return None
 
     def _library_call(self, name: str) -> Value:
         """Compilers call these for plain assignments."""
@@ -328,11 +336,22 @@ class SymbolicMachine:
             if region is other and 0 < abs(start - other_start) < count:
                 raise StopError("it calls memcpy on bytes that overlap, which C leaves undefined")
         self.notes.add(f"{name} does what the C standard says")
+
+        def act(_: SymbolicMachine) -> None:
+            memory.write(to, [(source, 0)] * count if effect == "fill" else memory.read(source, count))
+
+        target = self._skip_call(act)
+        registers[arch.convention.result] = to
+        return target
+
+    def _skip_call(self, effect: Callable[["SymbolicMachine"], None]) -> Value:
+        """Returns from a function that was just entered, which keeps the calling convention. Gives where to."""
+        arch, memory, registers = self.arch, self.memory, self.registers
         stack_pointer = registers[arch.stack_pointer]
-        assert is_a(stack_pointer, "pointer")
-        memory.move_frame(stack_pointer.data[1])  # the callee has its frame in the red zone
-        memory.write(to, [(source, 0)] * count if effect == "fill" else memory.read(source, count))
         target = registers[arch.link_register] if arch.link_register else memory.load(stack_pointer, 8)
+        # All that lies below its first argument on the stack is the callee's to overwrite.
+        memory.move_stack_pointer(_offset(stack_pointer, arch.convention.stack_arguments), red_zone=0)
+        effect(self)
         kept = {name: registers[name] for name in (*arch.convention.callee_saved, arch.thread_pointer)}
         for vector in arch.convention.saved_vectors:
             size = arch.convention.saved_vector_bytes
@@ -341,7 +360,7 @@ class SymbolicMachine:
                 [*bytes_of(registers[vector], size), *(b for each in upper for b in bytes_of(each, 8))]
             )
         registers.clear()
-        registers.update({**kept, arch.convention.result: to})
+        registers.update(kept)
         self._move_stack(_offset(stack_pointer, 0 if arch.link_register else arch.word_bytes))
         return target
 

@@ -38,6 +38,7 @@ class Region:
     residue: int = 0
     group: int | None = None
     floor: int | None = None  # the region is known to reach down to here, though not all of that may be touched
+    written: set[int] = field(default_factory=set)  # the offsets to which the code has stored
 
     def holds(self, offset: int) -> bool:
         return (self.start if self.floor is None else self.floor) <= offset <= self.end
@@ -63,6 +64,7 @@ class Memory:
     def __init__(self, image: Image) -> None:
         self._image = image
         self.stack = Region("the stack", 0, 0)
+        self._outer_stacks: list[Region] = []
         self.goroutine = Region("the goroutine", 0, 0)
         self._groups: dict[int, Region] = {}
         self._addresses: dict[int, Value] = {}
@@ -88,6 +90,30 @@ class Memory:
         for offset in range(self.stack.start, min(lowest, self.stack.end)):
             self.stack.content.pop(offset, None)
         self.stack.start = lowest
+
+    def split_stack(self, offset: int, stack_pointer: int, alignment: int) -> Value:
+        """The address at `offset` in the stack, rounded down to a multiple of `alignment`.
+
+        How far it moves is not known, so it points into a new region. That takes over all that lies below the higher
+        of the two offsets, and may be touched once the stack pointer has moved into it.
+        """
+        boundary = max(offset, stack_pointer)
+        if boundary > self.stack.end:
+            raise StopError("it aligns an address above its stack frame")
+        self.move_frame(max(boundary, self.stack.start))
+        self._outer_stacks.append(self.stack)
+        self.stack = Region("the stack", boundary - offset, boundary - offset, alignment=alignment)
+        return pointer(self.stack)
+
+    def move_stack_pointer(self, value: Value, red_zone: int) -> None:
+        """If it goes back to the stack as it was before a split, all that lies below the split is lost."""
+        region, offset = value.data if terms.is_a(value, "pointer") else (None, 0)
+        while region in self._outer_stacks:
+            self.move_frame(self.stack.end)
+            self.stack = self._outer_stacks.pop()
+        if region is not self.stack or (self._outer_stacks and offset > self.stack.end):
+            raise StopError("the stack pointer moves by an amount that is not a constant")
+        self.move_frame(offset - red_zone)
 
     def resolve(self, address: Value) -> tuple[Region, int]:
         if isinstance(address, int) and self._is_fixed(address):
@@ -119,11 +145,22 @@ class Memory:
         return region.read(offset, size)
 
     def write(self, address: Value, data: Sequence[Byte]) -> None:
+        region, offset = self._to_write(address, len(data))
+        region.write(offset, data)
+
+    def forget(self, address: Value, size: int) -> None:
+        """Anything may have been written there."""
+        region, offset = self._to_write(address, size)
+        for at in region.content.keys() & range(offset, offset + size):
+            del region.content[at]
+
+    def _to_write(self, address: Value, size: int) -> tuple[Region, int]:
         region, offset = self.resolve(address)
         if region.group is not None or region is self.goroutine:
             raise StopError("it writes to a global variable, outside its buffers and its stack frame")
-        self._check(region, offset, len(data), "writes")
-        region.write(offset, data)
+        self._check(region, offset, size, "writes")
+        region.written.update(range(offset, offset + size))
+        return region, offset
 
     def _check(self, region: Region, offset: int, size: int, verb: str) -> None:
         if region.start <= offset <= region.end - size:

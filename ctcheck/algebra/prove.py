@@ -1,12 +1,18 @@
 """Proves that a function meets a claim, or refutes it with an input that was run."""
 
+import functools
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from ctcheck.algebra import terms
+from ctcheck.algebra.composed.calls import Footprint
+from ctcheck.algebra.composed.lemmas import ComposedClaim, Lemma
+from ctcheck.algebra.composed.prover import Composer
 from ctcheck.algebra.cut_points import CutClaim, counterexample, find_gap
+from ctcheck.algebra.equality import SPECIFIED_KINDS
 from ctcheck.algebra.machine import MAX_STEPS, MAX_WHOLE_STEPS, SymbolicMachine, paths
 from ctcheck.algebra.memory import bytes_of
 from ctcheck.algebra.results import ProveResult
@@ -16,6 +22,7 @@ from ctcheck.algebra.terms import Value
 from ctcheck.algebra.trials import example_input, meets_requires, trial_inputs
 from ctcheck.binary.image import Image, load
 from ctcheck.errors import InputError
+from ctcheck.parallel import ordered_map
 from ctcheck.platform.calls import require_placeable
 from ctcheck.target import Target
 
@@ -29,6 +36,62 @@ def prove(target: Target, replay: bool = True) -> ProveResult:
 
     With `replay`, a proof is checked against a concrete run of its example.
     """
+    return Proofs().prove_all([target], replay, jobs=1)[0]
+
+
+class Proof(NamedTuple):
+    result: ProveResult
+    written: Footprint
+
+
+class Proofs:
+    """What proofs have in common: their lemmas, each of which is proved once, and the solver's answers."""
+
+    def __init__(self) -> None:
+        self.solver = Solver()
+        self.composer = functools.cache(functools.partial(Composer, solver=self.solver))
+        self._by_question: dict[Target, Proof] = {}
+
+    def prove_all(
+        self, targets: Sequence[Target], replay: bool, jobs: int | None, progress: Callable[[str], None] | None = None
+    ) -> list[ProveResult]:
+        """Lemmas go before what rests on them. One that is not itself among `targets` gets no replay."""
+        asked = {_question(target): target for target in targets}
+        levels: dict[Target, int] = {}
+
+        def level(target: Target) -> int:
+            if target not in levels:
+                lemmas = (question for question in _lemmas(target).values() if question not in self._by_question)
+                levels[target] = max((level(asked.get(lemma, lemma)) + 1 for lemma in lemmas), default=0)
+            return levels[target]
+
+        def attempt(target: Target) -> Proof:
+            return _prove(target, replay and _question(target) in asked, self)
+
+        results: dict[Target, ProveResult] = {}
+        for number in range(max(map(level, targets), default=-1) + 1):
+            ready = [target for target, own in levels.items() if own == number]
+            for target, proof in zip(ready, ordered_map(attempt, ready, jobs), strict=True):
+                self._by_question[_question(target)], results[target] = proof, proof.result
+                if progress:
+                    progress(f"{len(results)} of {len(levels)} done")
+        return [results[target] for target in targets]
+
+    def of_lemmas(self, target: Target) -> dict[Lemma, Proof]:
+        return {lemma: self._by_question[question] for lemma, question in _lemmas(target).items()}
+
+
+def _question(target: Target) -> Target:
+    """Without what makes no difference to its proof."""
+    return Target(target.binaries, target.contract, sysroot=target.sysroot, claim=target.claim)
+
+
+def _lemmas(target: Target) -> dict[Lemma, Target]:
+    lemmas = target.claim.lemmas if isinstance(target.claim, ComposedClaim) else ()
+    return {lemma: _question(replace(target, contract=lemma.contract, claim=lemma.claim)) for lemma in lemmas}
+
+
+def _prove(target: Target, replay: bool, shared: Proofs) -> Proof:
     contract, claim = target.contract, target.claim
     if not claim.ensures:
         raise InputError(f"there is nothing to prove of {contract.function}. Say what must hold with --ensures.")
@@ -53,18 +116,20 @@ def prove(target: Target, replay: bool = True) -> ProveResult:
     )
     example = example_input(statement)
     if example is None:
-        return replace(result, reason="no input was found that meets `requires`, so a proof might say nothing")
+        reason = "no input was found that meets `requires`, so a proof might say nothing"
+        return Proof(replace(result, reason=reason), {})
     outputs = {buffer.name for buffer in contract.buffers if buffer.role == "out"}
     inputs = {name: value for name, value in example.items() if name not in outputs}
-    attempt = _Attempt(image, replace(result, example=_hexadecimal(inputs)))
+    attempt = _Attempt(image, replace(result, example=_hexadecimal(inputs)), shared, shared.of_lemmas(target))
     for case in _cases(statement):
         if attempt.refutes(case):
             break
     if not attempt.fits_contract:
         attempt.doubt("no path returns the value that the contract gives after `->`")
-    if attempt.result.reason is None and replay:
+    if attempt.result.reason is None and replay and (not isinstance(claim, ComposedClaim) or claim.is_replayed):
         attempt.fails_on(statement, example)
-    return replace(attempt.result, verdict="proved") if attempt.result.reason is None else attempt.result
+    result = replace(attempt.result, verdict="proved") if attempt.result.reason is None else attempt.result
+    return Proof(result, attempt.written)
 
 
 def _cases(statement: Statement) -> Iterator[Statement]:
@@ -91,13 +156,16 @@ def _multiplies_products(goals: Sequence[Value]) -> bool:
 class _Attempt:
     """`result` gets a `reason` as soon as anything is left unproved."""
 
-    def __init__(self, image: Image, result: ProveResult) -> None:
+    def __init__(self, image: Image, result: ProveResult, shared: Proofs, lemmas: Mapping[Lemma, Proof]) -> None:
         self.image, self.result = image, result
         self.fits_contract = False
-        self._solver = Solver()
+        self.written: dict[str, set[int]] = {}
+        self._shared, self._solver, self._lemmas = shared, shared.solver, lemmas
 
     def refutes(self, statement: Statement) -> bool:
-        if any(term.kind in ("power", "x25519") for term in terms.cone(statement.ensures_of_any_result())):
+        if self._lemmas:
+            return self._refutes_by_lemmas(statement)
+        if any(term.kind in SPECIFIED_KINDS for term in terms.cone(statement.ensures_of_any_result())):
             return self._refutes_whole(statement)
         if isinstance(statement.claim, CutClaim):
             return self._refutes_by_cuts(statement, statement.claim)
@@ -150,6 +218,19 @@ class _Attempt:
             return gap.machine.stop.is_fault and self._replays(statement, tests[0], gap.machine.step_limit)
         return any(self.fails_on(statement, test) for test in tests[_FIRST_TESTS:])
 
+    def _refutes_by_lemmas(self, statement: Statement) -> bool:
+        """The assumptions of a lemma would be about its own arguments, so it may have none."""
+        results = (proof.result for proof in self._lemmas.values())
+        if flawed := next((result for result in results if result.verdict != "proved" or result.assumptions), None):
+            why = flawed.reason or f"it assumes that {flawed.assumptions[0]}"
+            self.doubt(f"it rests on the claim of {flawed.function}, which is not proved: {why}")
+        else:
+            footprints = {lemma: proof.written for lemma, proof in self._lemmas.items()}
+            if (gap := self._shared.composer(self.image).find_gap(statement, footprints, self._count)) is None:
+                return False
+            self.doubt(*gap)
+        return any(self.fails_on(statement, test) for test in trial_inputs(statement, _FIRST_TESTS))
+
     def _refutes_by_cuts(self, statement: Statement, claim: CutClaim) -> bool:
         gap = find_gap(self.image, statement, claim, self._solver, self._count)
         if gap is None:
@@ -161,6 +242,8 @@ class _Attempt:
     def _count(self, machine: SymbolicMachine) -> None:
         known = self.result
         self.fits_contract |= machine.fits_contract
+        for name, region in machine.buffers.items():
+            self.written.setdefault(name, set()).update(region.written)
         notes = tuple(sorted({*known.assumptions, *machine.notes}))
         self.result = replace(
             known, instructions=max(known.instructions, machine.steps), paths=known.paths + 1, assumptions=notes

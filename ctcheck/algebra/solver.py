@@ -1,5 +1,6 @@
 """Settles one question about terms: sample it, try to prove it, and failing that look harder for a counterexample."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -80,7 +81,7 @@ def relevant_facts(known: Sequence[Value], goals: Sequence[Value]) -> list[Value
 
 
 class Solver:
-    """Remembers its answers, for the length of one proof."""
+    """Remembers its answers. A question is about terms alone, so any number of proofs may share them."""
 
     def __init__(self) -> None:
         self._answers: dict[object, bool] = {}
@@ -97,6 +98,22 @@ class Solver:
             outcome = settle(roots[: len(relevant)], roots[len(relevant) :], persist=False)
             self._answers[question] = outcome.unproved is None
         return self._answers[question]
+
+
+class Facts:
+    """Truths that grow in number, of which each question gets those that speak of its own inputs."""
+
+    def __init__(self, solver: Solver) -> None:
+        self._solver = solver
+        self._by_input: dict[Term, list[Value]] = defaultdict(list)
+
+    def add(self, fact: Value) -> None:
+        for term in terms.inputs_of([fact]):
+            self._by_input[term].append(fact)
+
+    def imply(self, goals: Sequence[Value], given: Sequence[Value] = ()) -> bool:
+        facts = dict.fromkeys(fact for term in terms.inputs_of(goals) for fact in self._by_input.get(term, ()))
+        return self._solver.follows([*facts, *given], goals, reorder=True)
 
 
 def _shape(roots: Sequence[Value]) -> object:

@@ -3,10 +3,10 @@
 import copy
 import functools
 import itertools
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 
 from ctcheck.algebra import terms
-from ctcheck.algebra.conditions import Bytes, Later, Meaning, Reader, refuse_carets, truth_of
+from ctcheck.algebra.conditions import Bytes, Later, Meaning, Reader, refuse_carets, truths_of
 from ctcheck.algebra.decision import conjuncts
 from ctcheck.algebra.lowering import gather, signed
 from ctcheck.algebra.machine import Entry, SymbolicMachine
@@ -42,7 +42,9 @@ class Statement:
         self._given |= given or {}
         if given is None:
             refuse_carets((*claim.requires, *claim.ensures), claim.lets)
-        self.cells = self._cut(self._words_named())
+        words = self._words_named()
+        self.named = {name for name, _, _ in words}  # the buffers whose initial bytes a condition reads
+        self.cells = self._cut(words)
         self._narrow()
         self.entry = self._entry()
         self.requires = self._requires(self.entry)
@@ -67,10 +69,8 @@ class Statement:
 
         scalars = {scalar.name: terms.fresh(scalar.name, 0, scalar.maximum) for scalar in self.contract.scalars}
         before, after = (functools.partial(reader, is_initial=initial) for initial in (True, False))
-        for text in self.claim.requires:
-            truth_of(text, self.claim.lets, self._names(scalars, before))
-        for text in self.claim.ensures:
-            truth_of(text, self.claim.lets, self._names(scalars, before, after, terms.fresh("", 0, mask(64))))
+        truths_of(self.claim.requires, self.claim.lets, self._names(scalars, before))
+        self.ensures(self._names(scalars, before, after, terms.fresh("", 0, mask(64))))
         return named
 
     def _cut(self, named: Mapping[Cell, bool]) -> dict[Cell, Value]:
@@ -93,10 +93,7 @@ class Statement:
     def _narrow(self) -> None:
         """Replace each input by one with the interval, or the value, that `requires` implies for it."""
         parts = [part for truth in self._requires(self._entry()) for part in conjuncts(truth)]
-        bounds = {value: terms.interval(value) for value in self.cells.values()}
-        for part in parts * 2:
-            if is_a(part, "nonnegative") or is_a(part, "zero"):
-                _propagate(part.args[0], 0, 0 if part.kind == "zero" else terms.interval(part.args[0])[1], bounds)
+        bounds = implied_bounds(parts, self.cells.values())
         if any(low > high for low, high in bounds.values()):
             return  # nothing satisfies it, as the prover will show
         narrowed = {old: terms.fresh(cell[0], *bounds[old]) for cell, old in self.cells.items()}
@@ -134,7 +131,7 @@ class Statement:
 
     def _requires(self, entry: Entry) -> list[Value]:
         names = self._names(entry.scalars, functools.partial(_reader, entry.buffers))
-        return [truth_of(text, self.claim.lets, names) for text in self.claim.requires]
+        return truths_of(self.claim.requires, self.claim.lets, names)
 
     def names_after(self, buffers: Mapping[str, Sequence[Byte]], returned: Value) -> dict[str, Meaning]:
         before, after = (functools.partial(_reader, source) for source in (self.entry.buffers, buffers))
@@ -150,7 +147,7 @@ class Statement:
         return self.ensures(self.names_after(buffers, terms.fresh("result", 0, mask(64))))
 
     def ensures(self, names: Mapping[str, Meaning]) -> list[Value]:
-        return [truth_of(text, self.claim.lets, names) for text in self.claim.ensures]
+        return truths_of(self.claim.ensures, self.claim.lets, names)
 
     def _names(
         self,
@@ -192,9 +189,18 @@ def _reader(buffers: Mapping[str, Sequence[Byte]], name: str) -> Reader:
     return lambda start, end, is_signed: number_in(buffers[name][start:end], is_signed)
 
 
+def implied_bounds(truths: Sequence[Value], inputs: Iterable[Value]) -> dict[Value, tuple[int, int]]:
+    """An interval for each of `inputs`, in which it lies wherever `truths` hold."""
+    bounds = {value: terms.interval(value) for value in inputs}
+    for part in [part for truth in truths for part in conjuncts(truth)] * 2:
+        if is_a(part, "nonnegative") or is_a(part, "zero"):
+            _propagate(part.args[0], 0, 0 if part.kind == "zero" else terms.interval(part.args[0])[1], bounds)
+    return bounds
+
+
 def _propagate(value: Value, low: int, high: int, bounds: dict[Value, tuple[int, int]]) -> None:
     """Narrow the `bounds` of inputs to what `low <= value <= high` implies."""
-    if is_a(value, "input"):
+    if is_a(value, "input") and value in bounds:
         bounds[value] = max(bounds[value][0], low), min(bounds[value][1], high)
     elif is_a(value, "quotient"):
         _propagate(value.args[0], low * value.data[0], (high + 1) * value.data[0] - 1, bounds)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 from ctcheck.algebra import terms
+from ctcheck.algebra.edwards import coordinate_term
 from ctcheck.algebra.lowering import lower
 from ctcheck.algebra.terms import Term, Value, is_a
 from ctcheck.algebra.x25519 import x25519_term
@@ -81,6 +82,10 @@ def rebuilt(term: Term, args: Sequence[Value]) -> Value:
             return terms.power(args[0], *term.data)
         case "x25519":
             return x25519_term(*args)
+        case "coordinate":
+            return coordinate_term(args[0], *term.data)
+        case "table":
+            return terms.table([_within(new, old) for new, old in zip(args, term.args, strict=True)], term.data)
         case "opaque":
             kind, width = term.data
             return lower(kind, width, 0, [_within(new, old) for new, old in zip(args, term.args, strict=True)])

@@ -16,13 +16,15 @@ simplify with it. A truth value is a term between 0 and 1.
 | `nonnegative`, `zero` | a | | `a >= 0`, `a == 0` |
 | `power` | a | exponent, modulus | As `pow` with three arguments |
 | `x25519` | k, u | | The function of RFC 7748 |
+| `coordinate` | k | 0 or 1 | x or y of k times the base point of RFC 8032 |
+| `table` | truth values | entries | The entry whose number they spell, the lowest bit first |
 | `opaque` | any | kind, width | An IR operation that has no algebra here |
 """
 
 import itertools
 import operator
 import weakref
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any, TypeAlias, TypeGuard
 
 from ctcheck.isa.operations import mask
@@ -82,6 +84,27 @@ def cone(roots: Iterable[Value], known: Container[Value] = ()) -> list[Term]:
             seen.add(term)
             pending += term.args
     return sorted(seen, key=lambda term: term.number)
+
+
+def of_kind(kind: str, roots: Iterable[Value]) -> list[Term]:
+    return [term for term in cone(roots) if term.kind == kind]
+
+
+def inputs_of(roots: Iterable[Value]) -> list[Term]:
+    return of_kind("input", roots)
+
+
+def summands(value: Value) -> tuple[dict[Term, int], int]:
+    """The coefficient of each term in a sum, and its constant. Fields that lie side by side count as a sum."""
+    while is_a(value, "join") or (is_a(value, "sum") and any(is_a(arg, "join") for arg in value.args)):
+        parts = zip(value.data[1:], value.args, strict=True) if value.kind == "sum" else [(1, value)]
+        spread = [(factor << offset, field) for factor, part in parts for offset, field in fields(part)]
+        value = linear(spread, value.data[0] if value.kind == "sum" else 0)
+    if isinstance(value, int):
+        return {}, value
+    if value.kind != "sum":
+        return {value: 1}, 0
+    return {arg: c for arg, c in zip(value.args, value.data[1:], strict=True) if isinstance(arg, Term)}, value.data[0]
 
 
 def linear(parts: Iterable[tuple[int, Value]], constant: int = 0) -> Value:
@@ -154,6 +177,11 @@ def remainder(value: Value, divisor: int) -> Value:
     return make("remainder", (value,), (divisor,), 0, divisor - 1)
 
 
+def unreduced(value: Value, modulus: int) -> Value:
+    """A congruent value."""
+    return value.args[0] if is_a(value, "remainder") and value.data[0] == modulus else value
+
+
 def _divided_exactly(value: Term, divisor: int) -> tuple[Value, Value] | None:
     """The quotient and remainder of a sum whose parts are multiples of `divisor`, but for some that cannot carry."""
     if value.kind != "sum" or all(factor % divisor for factor in value.data[1:]):
@@ -172,6 +200,12 @@ def power(base: Value, exponent: int, modulus: int) -> Value:
     if isinstance(base, int):
         return pow(base, exponent, modulus)
     return make("power", (base,), (exponent, modulus), 0, modulus - 1)
+
+
+def table(truths: Sequence[Value], entries: Sequence[int]) -> Value:
+    if all(isinstance(truth, int) for truth in truths):
+        return entries[sum(interval(truth)[0] << at for at, truth in enumerate(truths))]
+    return make("table", tuple(truths), tuple(entries), min(entries), max(entries))
 
 
 def nonnegative(value: Value) -> Value:

@@ -47,6 +47,12 @@ def step(x1: Value, state: Ladder, bit: Value) -> Ladder:
     return Ladder(*(terms.remainder(value, P) for value in (*doubled, *summed))).swapped_if(bit)
 
 
+def held_values(x1: Value, state: Ladder) -> dict[str, Value]:
+    """What a loop may hold: the state, and its coordinates times x1, which save a step one product in depth."""
+    plain = state._asdict()
+    return plain | {f"x1 {name}": product(x1, terms.unreduced(value, P)) for name, value in plain.items()}
+
+
 def finish(state: Ladder) -> Value:
     return terms.remainder(product(state.x2, terms.power(state.z2, P - 2, P)), P)
 

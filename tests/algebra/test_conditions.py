@@ -3,7 +3,7 @@ import random
 import pytest
 
 from ctcheck.algebra import terms
-from ctcheck.algebra.conditions import truth_of, value_of
+from ctcheck.algebra.conditions import truths_of, value_of
 from ctcheck.algebra.evaluation import column, evaluate
 from ctcheck.algebra.memory import bytes_of
 from ctcheck.algebra.statement import Statement
@@ -118,9 +118,9 @@ def test_a_bad_claim_says_why(claim, message):
 
 
 def test_a_long_chain_of_definitions_is_refused():
-    lets = ["v0 = 1", *(f"v{i + 1} = v{i} + 1" for i in range(1000))]
+    lets = ["v0 = 1", *(f"v{i + 1} = v{i} + 1" for i in range(3000))]
     with pytest.raises(InputError, match="nest too deeply"):
-        truth_of("v1000 == 0", lets, {})
+        truths_of(["v3000 == 0"], lets, {})
 
 
 def test_requires_narrows_the_inputs_no_further_than_it_implies():

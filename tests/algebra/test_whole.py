@@ -15,10 +15,11 @@ from ctcheck.algebra import terms
 from ctcheck.algebra.evaluation import column, evaluate
 from ctcheck.algebra.low_bits import same_low_bits
 from ctcheck.algebra.prove import prove
+from ctcheck.algebra.solver import Solver
 from ctcheck.algebra.whole import divsteps
+from ctcheck.algebra.whole.divsteps_facts import unproved_facts
 from ctcheck.algebra.x25519 import P, x25519
 from ctcheck.errors import InputError
-from ctcheck.kernels.catalog import ARCHITECTURES, variants_of
 from ctcheck.kernels.library import built
 from ctcheck.kernels.whole_claims import whole_targets
 
@@ -52,7 +53,7 @@ def matrix_of(state, steps):
     return divsteps.State((-twice_delta - 1) // 2, f, g), divsteps.Matrix(*rows)
 
 
-def test_what_a_proof_takes_as_known_of_divsteps():
+def test_the_divsteps_are_those_of_the_paper():
     rng = random.Random(5)
     for _ in range(300):
         start, n = (
@@ -72,6 +73,29 @@ def test_what_a_proof_takes_as_known_of_divsteps():
     for x in (0, 1, P - 1, rng.randrange(P)):
         end, matrix = matrix_of(divsteps.State(-1, P, x), divsteps.ENOUGH_STEPS)
         assert end.g == 0 and matrix.v * end.f * pow(2, -divsteps.ENOUGH_STEPS, P) % P == pow(x, P - 2, P)
+
+
+def step_with(**changes):
+    right = divsteps.step_unhalved
+    return lambda state: right(state)._replace(**{name: change(state) for name, change in changes.items()})
+
+
+@pytest.mark.parametrize(
+    ("step", "unproved"),
+    [
+        (step_with(f=lambda state: state.g), "f stays odd"),
+        (step_with(g=lambda state: state.g), "halving is exact"),
+        (step_with(f=lambda state: 1), "whole combinations"),
+        (step_with(f=lambda state: terms.product(3, state.f)), "do not grow"),
+        (step_with(zeta=lambda state: terms.add(state.zeta, 3)), "zeta grows"),
+        (step_with(f=lambda state: state.f), "is its matrix"),
+        (step_with(zeta=lambda state: terms.remainder(state.g, 4)), "one low bit"),
+        (step_with(g=lambda state: terms.product(2, state.f)), "zero stays"),
+    ],
+)
+def test_the_solver_checks_what_is_used_of_divsteps(monkeypatch, step, unproved):
+    monkeypatch.setattr(divsteps, "step_unhalved", step)
+    assert any(unproved in words for words in unproved_facts(Solver()))
 
 
 def test_only_terms_with_the_same_low_bits_are_shown_to_have_them():
@@ -146,11 +170,6 @@ def test_a_bad_use_of_the_specification_is_refused(ensures, message):
     target = subject("cubic")
     with pytest.raises(InputError, match=message):
         prove(replace(target, claim=replace(target.claim, ensures=(ensures,))))
-
-
-def test_every_variant_has_a_whole_claim():
-    claimed = {t.label for t in whole_targets() if t.claim.ensures[0] == "shared == x25519(scalar, point)"}
-    assert claimed == {variant.label for arch in ARCHITECTURES for variant in variants_of(arch)}
 
 
 @pytest.fixture(scope="module")

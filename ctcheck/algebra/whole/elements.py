@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from ctcheck.algebra import terms
 from ctcheck.algebra.equality import congruent
 from ctcheck.algebra.evaluation import FREE_KINDS, column, evaluate, filled
-from ctcheck.algebra.solver import Solver
+from ctcheck.algebra.solver import Facts, Solver
 from ctcheck.algebra.substitution import Substitution
 from ctcheck.algebra.terms import Term, Value, is_a
 from ctcheck.algebra.whole.relations import balanced, dependences, natural_scale
@@ -61,21 +61,12 @@ class Elements:
 
     def __init__(self, modulus: int, facts: Iterable[Value], solver: Solver) -> None:
         self.ring, self.modulus = Ring(modulus), modulus
-        self._solver = solver
-        self._facts: dict[Term, list[Value]] = defaultdict(list)  # by each input that they speak of
+        self.facts = Facts(solver)
         self._owners: dict[Term, Element] = {}
         self._by_residue: dict[object, Element] = {}
         self._random = random.Random(modulus)
         for fact in facts:
-            self._know(fact)
-
-    def _know(self, fact: Value) -> None:
-        for limb in _inputs([fact]):
-            self._facts[limb].append(fact)
-
-    def follow(self, goals: Sequence[Value]) -> bool:
-        facts = dict.fromkeys(fact for limb in _inputs(goals) for fact in self._facts.get(limb, ()))
-        return self._solver.follows(list(facts), goals, reorder=True)
+            self.facts.add(fact)
 
     def _add(self, element: Element) -> None:
         self._owners |= dict.fromkeys(element.weights, element)
@@ -163,9 +154,9 @@ class Elements:
             residues.append((coefficient, residue))
         goal = congruent(computed, terms.linear(expected), self.modulus)
         bound = total_bound(computed, self.modulus)
-        if bound is None or not self.follow([goal, terms.at_most(computed, bound)]):
+        if bound is None or not self.facts.imply([goal, terms.at_most(computed, bound)]):
             bound = None
-            if not (self.follow([goal]) or self.follow([_with_factors_named(goal, self._owners)])):
+            if not (self.facts.imply([goal]) or self.facts.imply([_with_factors_named(goal, self._owners)])):
                 return None
         limbs = {number: terms.fresh("limb", *terms.interval(values[number])) for number in guess.weights}
         weights = {limb: guess.weights[number] for number, limb in limbs.items() if is_a(limb, "input")}
@@ -173,7 +164,7 @@ class Elements:
         offset = -guess.polynomial.get((), 0)  # as when a multiple of the modulus is added to some limbs only here
         self._add(Element(weights, self.ring.by_name(self.ring.combine(residues, offset)), offset))
         if bound is not None:
-            self._know(terms.at_most(weighted(weights), bound))
+            self.facts.add(terms.at_most(weighted(weights), bound))
         return limbs
 
 
@@ -211,7 +202,3 @@ def _with_factors_named(goal: Value, owners: Mapping[Term, Element]) -> Value:
                 solved[limb] = terms.linear([(1, limb), (sign, named), (-sign, primitive)])
                 break
     return Substitution(solved)(goal)
-
-
-def _inputs(roots: Sequence[Value]) -> list[Term]:
-    return [term for term in terms.cone(roots) if term.kind == "input"]

@@ -13,7 +13,7 @@ from ctcheck.algebra.decision import congruence, conjuncts
 from ctcheck.algebra.equality import modulus_of
 from ctcheck.algebra.solver import Solver
 from ctcheck.algebra.substitution import Substitution
-from ctcheck.algebra.terms import Term, Value, is_a
+from ctcheck.algebra.terms import Term, Value
 from ctcheck.algebra.whole import cuts
 from ctcheck.algebra.whole.elements import Elements
 from ctcheck.algebra.whole.residues import Residue
@@ -60,7 +60,7 @@ class _Formula:
         self._stated: dict[Term, None] = {}
         for definition in definitions:
             self._read_statements([definition])
-            summands, constant = _summands(definition)
+            summands, constant = terms.summands(definition)
             limbs = {term: c for term, c in summands.items() if term.kind == "input"}
             rest = self._residue(terms.linear(((-c, x) for x, c in summands.items() if x not in limbs), -constant))
             if rest is not None:
@@ -79,7 +79,7 @@ class _Formula:
         for term in self._stated:
             for arg in term.args:
                 if arg in from_inputs:
-                    self._elements.declare({x: c for x, c in _summands(arg)[0].items() if x.kind == "input"})
+                    self._elements.declare({x: c for x, c in terms.summands(arg)[0].items() if x.kind == "input"})
             if term in from_inputs:
                 self._residue(term)  # so that its name is there when the code computes it
 
@@ -107,7 +107,7 @@ class _Formula:
         self._replace(graph.operand_limbs(multiplication.operands, self._limbs, width), degree=1)
         # An operand may also be the plain sum of a known element and of one that is yet to be found.
         sums = (operand for operand in multiplication.operands if operand not in self._limbs)
-        parts = [part for operand in sums for part in _summands(operand)[0] if part not in self._limbs]
+        parts = [part for operand in sums for part in terms.summands(operand)[0] if part not in self._limbs]
         self._replace(graph.operand_limbs(parts, self._limbs, width), degree=1)
         return self._replace(multiplication.results, degree=2)
 
@@ -136,7 +136,7 @@ class _Formula:
         """Of a value whose code has been cut, if it is a polynomial in elements."""
         ring = self._ring
         if isinstance(value, int) or not self._is_stated(value):
-            summands, constant = _summands(value)
+            summands, constant = terms.summands(value)
             stated = [(c, self._residue(term)) for term, c in summands.items() if self._is_stated(term)]
             rest = self._elements.residue({term: c for term, c in summands.items() if not self._is_stated(term)})
             known = [(c, residue) for c, residue in (*stated, (1, rest)) if residue is not None]
@@ -162,13 +162,13 @@ class _Formula:
                 matched.replace(term, terms.remainder(matched(element), modulus))
         goal = matched(goal)
         is_open = any(self._is_stated(term) and term.kind != "remainder" for term in terms.cone([goal]))
-        return not is_open and self._elements.follow([goal])
+        return not is_open and self._elements.facts.imply([goal])
 
     def _congruent_to(self, term: Term) -> Value | None:
         """A value without the products and powers that `term` states."""
         if (whole := self._element_for(term)) is not None or term.kind != "remainder":
             return whole
-        summands, _ = _summands(term.args[0])
+        summands, _ = terms.summands(term.args[0])
         stated = {summand: c for summand, c in summands.items() if self._is_stated(summand)}
         total = terms.linear((c, summand) for summand, c in stated.items())
         parts = [(1, total)] if self._element_for(total) is not None else [(c, x) for x, c in stated.items()]
@@ -182,14 +182,3 @@ class _Formula:
     def _element_for(self, value: Value) -> Value | None:
         residue = self._residue(value)
         return None if residue is None else self._elements.congruent_to(self._ring.by_name(residue))
-
-
-def _summands(value: Value) -> tuple[dict[Term, int], int]:
-    """The coefficient of each term in a sum, and its constant."""
-    if is_a(value, "join"):
-        value = terms.linear((1 << offset, field) for offset, field in terms.fields(value))
-    if isinstance(value, int):
-        return {}, value
-    if value.kind != "sum":
-        return {value: 1}, 0
-    return {arg: c for arg, c in zip(value.args, value.data[1:], strict=True) if isinstance(arg, Term)}, value.data[0]

@@ -18,16 +18,16 @@ from ctcheck.algebra.low_bits import same_low_bits
 from ctcheck.algebra.solver import Solver
 from ctcheck.algebra.substitution import Substitution
 from ctcheck.algebra.terms import Term, Value, add, bits, is_a, product, quotient, remainder
-from ctcheck.algebra.whole.divsteps import ENOUGH_STEPS, IDENTITY, Matrix, State, step_unhalved
+from ctcheck.algebra.whole.divsteps import ENOUGH_STEPS, IDENTITY, MOST_STEPS, Matrix, State, step_unhalved
+from ctcheck.algebra.whole.divsteps_facts import unproved_facts
 from ctcheck.algebra.whole.divsteps_search import Packing
 from ctcheck.algebra.whole.gaps import GapError
 from ctcheck.isa.operations import mask
 
 _SAMPLES = 48
 _WORD = 1 << 64
-_MAX_STEPS = 1000
 _WRONG_START = "the divsteps were not shown to start from the reduced number that is to be inverted"
-_LARGEST_ZETA = 2 * (_MAX_STEPS + 64)
+_LARGEST_ZETA = 2 * (MOST_STEPS + 64)
 
 
 class _Expected(NamedTuple):
@@ -94,7 +94,7 @@ class _Steps:
             match = next((each for each in candidates if self._holds(word, each)), None)
             self._outcomes[word] = word if match is None else remainder(match.replacement, _WORD)
             last = self.rounds[-1]
-            if match and match.replacement in last.matrix and len(self.rounds) * self._packing.round <= _MAX_STEPS:
+            if match and match.replacement in last.matrix and len(self.rounds) * self._packing.round <= MOST_STEPS:
                 self.rounds.append(self._expect_round(last.zeta, last.f, last.g))
         return self._outcomes[word]
 
@@ -185,6 +185,8 @@ class Inversion:
     """
 
     def __init__(self, power: Term, packing: Packing, solver: Solver) -> None:
+        if unproved := unproved_facts(solver):
+            raise GapError(f"of divsteps it was not shown that {unproved[0]}")
         self._power, self._packing, self._solver = power, packing, solver
         self._modulus: int = power.data[1]
         self._x, self._samples = remainder(power.args[0], self._modulus), _Samples()

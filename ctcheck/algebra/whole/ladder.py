@@ -17,7 +17,7 @@ from ctcheck.algebra.terms import Term, Value, is_a
 from ctcheck.algebra.whole.elements import total_bound
 from ctcheck.algebra.whole.formulas import formula_gap
 from ctcheck.algebra.whole.gaps import GapError
-from ctcheck.algebra.whole.ladder_search import Layout, held_values
+from ctcheck.algebra.whole.ladder_search import Layout
 from ctcheck.algebra.x25519 import Ladder, P
 from ctcheck.isa.operations import mask
 
@@ -116,7 +116,7 @@ class Induction:
 
     def _invariant(self, limbs: Sequence[Value], state: Ladder) -> dict[str, Value]:
         """That these limbs hold this state, by what is said if it cannot be shown. The limbs' own bounds are apart."""
-        wanted, elements = held_values(self._x1, state), self._elements(limbs)
+        wanted, elements = x25519.held_values(self._x1, state), self._elements(limbs)
         return {
             **{f"{x} was not shown to be that of RFC 7748": congruent(elements[x], wanted[x], P) for x in elements},
             **{f"{x} was not shown to keep its bound": terms.at_most(elements[x], n) for x, n in self._totals.items()},

@@ -9,9 +9,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ctcheck.algebra import terms, x25519
-from ctcheck.algebra.equality import unreduced
 from ctcheck.algebra.machine import SymbolicMachine
-from ctcheck.algebra.terms import Value
 from ctcheck.algebra.whole.places import Place
 from ctcheck.algebra.whole.relations import balanced, dependences
 from ctcheck.binary.image import Image
@@ -47,12 +45,6 @@ class Layout(NamedTuple):
     first_bit: int
     is_lazy: bool
     elements: Mapping[str, tuple[Limb, ...]]
-
-
-def held_values(x1: Value, state: x25519.Ladder) -> dict[str, Value]:
-    """What a loop may hold: the state, and its coordinates times x1, which save a step one product in depth."""
-    plain = state._asdict()
-    return plain | {f"x1 {name}": terms.product(x1, unreduced(value, x25519.P)) for name, value in plain.items()}
 
 
 class _Snapshot(NamedTuple):
@@ -177,7 +169,7 @@ def _states(k: int, u: int) -> dict[tuple[int, bool], dict[str, int]]:
     for position in range(x25519.TOP_BIT, -2, -1):
         for is_lazy in (False, True):
             held = state.swapped_if(x25519.scalar_bit(k, position + 1) if is_lazy else 0)
-            found[position, is_lazy] = {name: terms.interval(x)[0] for name, x in held_values(x1, held).items()}
+            found[position, is_lazy] = {name: terms.interval(x)[0] for name, x in x25519.held_values(x1, held).items()}
         state = x25519.step(x1, state, x25519.scalar_bit(k, position))
     return found
 

@@ -6,7 +6,6 @@ formula in what the code has computed, and what is then left is arithmetic in th
 
 import random
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
 
 from ctcheck.algebra import terms
 from ctcheck.algebra.equality import modulus_of
@@ -20,19 +19,12 @@ from ctcheck.algebra.terms import Term, Value
 from ctcheck.algebra.whole import divsteps, ladder_search
 from ctcheck.algebra.whole.divsteps_search import Packing, Words, find_packing
 from ctcheck.algebra.whole.formulas import formula_gap, is_field
-from ctcheck.algebra.whole.gaps import GapError
+from ctcheck.algebra.whole.gaps import Gap, GapError
 from ctcheck.algebra.whole.inversion import Inversion
 from ctcheck.algebra.whole.ladder import Induction, Memo
 from ctcheck.binary.image import Image
 
 _STEPS_TO_DIVSTEPS = 40_000  # how far ahead they are looked for
-
-
-class Gap(NamedTuple):
-    """`machine` is set if the instruction at which it stands is to blame."""
-
-    reason: str
-    machine: SymbolicMachine | None = None
 
 
 class WholeProver:
@@ -47,8 +39,8 @@ class WholeProver:
         step_limit: int = MAX_WHOLE_STEPS,
     ) -> None:
         self._image, self._examples, self._solver = image, examples, solver
-        ladders = _of_kind("x25519", statement.ensures_of_any_result())
-        self._statement = statement.in_bits({term.data[0] for term in _of_kind("input", ladders)})
+        ladders = terms.of_kind("x25519", statement.ensures_of_any_result())
+        self._statement = statement.in_bits({term.data[0] for term in terms.of_kind("input", ladders)})
         self._stated = self._statement.ensures_of_any_result()
         self._search: ladder_search.Search | None = None
         self._memo, self._step_limit = Memo(), step_limit
@@ -94,7 +86,9 @@ class WholeProver:
                 self._proved.add(key)
 
     def _modulus(self) -> int:
-        whole = [*_of_kind("x25519", self._stated), *_of_kind("power", self._stated)]
+        if terms.of_kind("coordinate", self._stated):
+            raise GapError("a multiple of the base point is proved only in the bundled kernels")
+        whole = [*terms.of_kind("x25519", self._stated), *terms.of_kind("power", self._stated)]
         [modulus, *others] = {modulus_of(term) or 0 for term in whole}
         if others or not is_field(modulus):
             raise GapError("large powers must all have one modulus, which is a prime of at most 1,024 bits")
@@ -102,7 +96,7 @@ class WholeProver:
 
     def _through_ladder(self, machine: SymbolicMachine) -> tuple[Substitution, list[Value]]:
         """Gives what becomes of the claim's X25519 once the loop has run, and the facts of the state there."""
-        ladders = _of_kind("x25519", self._stated)
+        ladders = terms.of_kind("x25519", self._stated)
         if not ladders:
             return Substitution({}), []
         if len(ladders) > 1:
@@ -140,7 +134,7 @@ class WholeProver:
 
     def _watch_inversion(self, machine: SymbolicMachine, stated: Sequence[Value], modulus: int) -> Inversion | None:
         """If the claim has an inverse, and the code seems to find it by divsteps."""
-        inverses = [term for term in _of_kind("power", stated) if term.data[0] == modulus - 2]
+        inverses = [term for term in terms.of_kind("power", stated) if term.data[0] == modulus - 2]
         if len(inverses) != 1 or not 2 < modulus < divsteps.LARGEST_MODULUS:
             return None
         packing = _packing(machine, inverses[0].args[0], modulus)
@@ -173,7 +167,3 @@ def _packing(machine: SymbolicMachine, base: Value, modulus: int) -> Packing | N
         machine.run()
     machine.watcher, machine.step_limit = None, limit
     return find_packing(words.seen, x % modulus, modulus) if isinstance(x, int) else None
-
-
-def _of_kind(kind: str, roots: Sequence[Value]) -> list[Term]:
-    return [term for term in terms.cone(roots) if term.kind == kind]

@@ -1,6 +1,7 @@
 """Polynomials modulo a prime in whole field elements, with exponents of any size."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Container, Iterable, Mapping
 
 from ctcheck.algebra.whole.gaps import GapError
 
@@ -43,6 +44,38 @@ class Ring:
             for monomial, c in self.name(base).items()
         }
 
+    def power_of_factors(self, base: Residue, exponent: int) -> Residue:
+        """The monomial that divides all of `base` is raised by itself, so that it can cancel."""
+        common = {symbol: min(dict(monomial).get(symbol, 0) for monomial in base) for symbol in symbols_in(base)}
+        factor = tuple(sorted((symbol, own) for symbol, own in common.items() if own))
+        rest = {
+            tuple((s, own - common[s]) for s, own in monomial if own > common[s]): c for monomial, c in base.items()
+        }
+        return self.product(self.power({factor: 1}, exponent), self.power(rest, exponent))
+
+    def by_fermat(self, residue: Residue, nonzero: Container[int]) -> Residue:
+        """A symbol that is not zero has 1 as its power p - 1."""
+
+        def reduced(monomial: Monomial) -> Monomial:
+            powers = ((symbol, own % (self.modulus - 1) if symbol in nonzero else own) for symbol, own in monomial)
+            return tuple((symbol, own) for symbol, own in powers if own)
+
+        return self.combine((c, {reduced(monomial): 1}) for monomial, c in residue.items())
+
+    def replaced(self, residue: Residue, values: Mapping[int, Residue]) -> Residue:
+        parts = []
+        for monomial, coefficient in residue.items():
+            total = {tuple((symbol, own) for symbol, own in monomial if symbol not in values): 1}
+            for symbol, own in monomial:
+                if symbol in values:
+                    total = self.product(total, self.power(values[symbol], own))
+            parts.append((coefficient, total))
+        return self.combine(parts)
+
+    def value(self, residue: Residue, values: Mapping[int, int]) -> int:
+        powers = (c * math.prod(pow(values[s], own, self.modulus) for s, own in m) for m, c in residue.items())
+        return sum(powers) % self.modulus
+
     def split(self, residue: Residue) -> tuple[int, object]:
         """A factor and a key. Residues that differ only by a factor have the same key."""
         factor = residue[max(residue)] if residue else 1
@@ -57,6 +90,10 @@ class Ring:
     def by_name(self, residue: Residue) -> Residue:
         factor, key = self.split(residue)
         return self.combine([(factor, self._names[key])]) if key in self._names else residue
+
+
+def symbols_in(residue: Residue) -> set[int]:
+    return {symbol for monomial in residue for symbol, _ in monomial}
 
 
 def _times(a: Monomial, b: Monomial) -> Monomial:

@@ -1,0 +1,1 @@
+"""Proofs of functions from the proofs of those that they call."""
