@@ -20,6 +20,7 @@ from ctcheck.audit.audit import Report, audit
 from ctcheck.contract import parse
 from ctcheck.isa.machines import NAMES
 from ctcheck.parallel import ordered_map
+from ctcheck.project.platforms import PLATFORMS
 from ctcheck.target import Settings, Target
 
 BATCH = 25
@@ -83,7 +84,7 @@ def main() -> None:
     parser.add_argument("-k", default="", metavar="TEXT", help="only the survey's checks that hold each word")
     parser.add_argument("--functions", type=int, default=20_000, help="on each architecture")
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--arch", action="append", choices=NAMES)
+    parser.add_argument("--arch", action="append", choices=PLATFORMS)
     parser.add_argument("--jobs", type=int)
     totals, endings, doubts, start = Counter[str](), Counter[str](), Counter[str](), time.monotonic()
     for number, found in enumerate(outcomes(parser.parse_args())):

@@ -82,7 +82,7 @@ def settings_options(command: Command) -> Command:
         click.option(
             "--policy",
             type=click.Choice(["default", "dit"]),
-            help="With dit, secrets may enter only instructions on Intel's DOIT or Arm's DIT list.",
+            help="With dit, secrets may enter only instructions on the list of DOIT, DIT or Zkt.",
         ),
         click.option("--secret-global", "secret_globals", multiple=True, metavar="SYMBOL", help="This data is secret."),
         click.option(

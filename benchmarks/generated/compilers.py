@@ -8,6 +8,9 @@ from pathlib import Path
 
 from benchmarks.generated.batch import Batch
 from ctcheck import toolchain
+from ctcheck.isa.machines import NAMES
+from ctcheck.project.builds import compiler_words
+from ctcheck.project.platforms import PLATFORMS
 
 LEVELS = ("-O0", "-O1", "-O2", "-O3", "-Os", "-Oz")
 _OUTPUTS = {
@@ -23,7 +26,7 @@ _MIXES = 4  # of options, for each compiler, level and kind of output
 
 @dataclass(frozen=True)
 class Compiler:
-    """`family` is `gcc` or `clang`. `-mavx2` is dropped for AArch64."""
+    """`family` is `gcc` or `clang`. `-mavx2` is dropped for other architectures."""
 
     family: str
     flags: tuple[str, ...]
@@ -65,5 +68,10 @@ def build(batch: Batch, architecture: str, compiler_choice: Compiler, folder: Pa
     source, binary = place / f"batch{batch.suffix}", place / "batch"
     source.write_text(batch.source)
     flags = [flag for flag in compiler_choice.flags if flag != "-mavx2" or architecture == "x86_64"]
-    toolchain.run(*driver(compiler_choice.family, architecture, batch.suffix), "-w", *flags, source, "-o", binary)
+    if architecture in NAMES:
+        toolchain.run(*driver(compiler_choice.family, architecture, batch.suffix), "-w", *flags, source, "-o", binary)
+    else:  # an object needs no C library for the target
+        flags = [flag for flag in flags if flag not in ("-shared", "-pie", "-no-pie", "-rdynamic", "-s")]
+        family = compiler_choice.family if PLATFORMS[architecture].gcc else "clang"
+        toolchain.run(*compiler_words(family, architecture), "-w", *flags, source, "-o", binary)
     return binary

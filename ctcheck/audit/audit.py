@@ -111,7 +111,7 @@ class _Audit(Pair):
 
     def begin(self, function: int) -> None:
         """Every call starts from one stack pointer, and from registers that hold the same noise in both runs."""
-        kept = (self.arch.stack_pointer, self.arch.thread_pointer)
+        kept = (self.arch.stack_pointer, self.arch.thread_pointer, self.arch.global_pointer)
         noise = {
             name: self._random.getrandbits(width) for name, width in self.arch.registers.items() if name not in kept
         }

@@ -47,6 +47,7 @@ class File(ABC):
     format: Format
     arch: str
     is_object: bool
+    word_bytes = 8
 
     def __init__(self, name: str, content: memoryview) -> None:
         self.name = name

@@ -55,6 +55,11 @@ class Image:
                 digest.update(archive.member_content(offset)[1])
         return digest.hexdigest()
 
+    @cached_property
+    def global_pointer(self) -> tuple[int, int] | None:
+        """The address that a program keeps in a register, if it has one, and its group."""
+        return next(((unit.global_pointer, unit.group) for unit in self.linker.linked if unit.global_pointer), None)
+
     @property
     def missing_libraries(self) -> tuple[str, ...]:
         """The needed libraries that were looked for and not found."""

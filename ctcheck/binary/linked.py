@@ -36,6 +36,7 @@ class Linked(Unit):
     base: int
     group: int
     thread_block = THREAD_POINTER
+    global_pointer = 0
     _sections: list[Section]
 
     @property

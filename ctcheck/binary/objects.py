@@ -200,8 +200,9 @@ class Object(Unit):
             return Patch(place, place + size, None)
         group = self._group(rule.referent, bound)
         is_address = rule.origin == "zero" and rule.referent == "symbol" and bool(group)
+        made = rule.field.made(value) if rule.field.made and value else 0
         origin = IMAGE_BASE if rule.origin == "image" else 0
-        return Patch(place, place + size, new.to_bytes(size, "little"), is_address, group, origin)
+        return Patch(place, place + size, new.to_bytes(size, "little"), is_address, group, origin, made)
 
     def _group(self, referent: Referent, bound: Definition | Import) -> int:
         if referent.startswith("got"):
@@ -223,7 +224,7 @@ class Object(Unit):
         if referent in _THREAD_LOCAL and isinstance(bound, Import):
             return None
         address = self.space.import_address(bound) if isinstance(bound, Import) else bound.address
-        if referent in ("symbol", "branch"):
+        if referent in ("symbol", "branch", "label"):
             return address + addend
         if referent == "thread_offset":
             return address + addend - THREAD_POINTER

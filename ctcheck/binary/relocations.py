@@ -7,8 +7,10 @@ from typing import Literal, NamedTuple
 from ctcheck.binary.sections import Patch
 
 # What a relocation in an object refers to: the symbol, a table entry that the linker makes for it, or a property.
+# A `label` is a symbol's address as a plain number, for a jump table whose entries are shorter than a word.
 Referent = Literal[
-    "symbol", "branch", "size", "got", "got_base", "thread_offset", "got_thread_offset", "got_tls_index",
+    "symbol", "branch", "label", "size",
+    "got", "got_base", "thread_offset", "got_thread_offset", "got_tls_index",
     "got_tls_module", "got_tls_descriptor", "nothing",
 ]  # fmt: skip
 # What is subtracted from it: nothing, the field's own address, the table's or the image's.
@@ -19,10 +21,14 @@ _WIDEST = 16
 
 
 class Field(NamedTuple):
-    """`encode` takes the value and the field's old content to its new content, or to None if the value does not fit."""
+    """`encode` takes the value and the field's old content to its new content, or to None if the value does not fit.
+
+    If an instruction with the field makes most of an address, `made` gives that number from the value.
+    """
 
     size: int
     encode: Callable[[int, int], int | None]
+    made: Callable[[int], int] | None = None
 
 
 class Rule(NamedTuple):

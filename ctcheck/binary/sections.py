@@ -47,6 +47,7 @@ class Patch(NamedTuple):
 
     `group` is that of the symbol which it refers to, whatever the addend. It is 0 for a symbol that does not move.
     With an `origin`, the content is the symbol's distance from that address, which is a group by itself.
+    `made` is the part of an address that an instruction makes, where that is not the content itself.
     """
 
     start: int
@@ -55,6 +56,7 @@ class Patch(NamedTuple):
     is_address: bool = False
     group: int = 0
     origin: int = 0
+    made: int = 0
 
 
 Patches = Callable[[int, int], Sequence[Patch]]

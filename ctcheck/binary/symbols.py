@@ -55,7 +55,7 @@ class Record(NamedTuple):
 
 class SymbolTable:
     def __init__(self, file: File, entries: bytes = b"", strings: bytes = b"", large_indices: bytes = b"") -> None:
-        self._file = file
+        self.file = file
         self._entries = entries[: len(entries) - len(entries) % ENTRY_SIZE]
         self.strings = strings
         self._large_indices = large_indices
@@ -67,7 +67,7 @@ class SymbolTable:
 
     def __getitem__(self, number: int) -> Entry:
         if number >= len(self):
-            raise self._file.damaged(f"there is no symbol {number}")
+            raise self.file.damaged(f"there is no symbol {number}")
         name, info, other, section, value, size = _ENTRY.unpack_from(self._entries, number * ENTRY_SIZE)
         if section == SHN_XINDEX:
             section = int.from_bytes(self._large_indices[4 * number : 4 * number + 4], "little")

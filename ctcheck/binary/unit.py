@@ -169,7 +169,7 @@ class Unit(ABC):
         unsized = label = None
         for found in itertools.islice(self.symbols_before(section, address), _MOST_LABELS):
             entry = found.entry
-            if not found.name or found.name.startswith((b"$x", b"$d", b".L")):
+            if not found.name or found.name.startswith((b"$x", b"$d", b"$t", b".L")):
                 continue
             if entry.size:
                 if address < self.address_of(entry) + entry.size:

@@ -20,7 +20,7 @@ def with_addresses_marked(image: Image, section: Section, instruction: Decoded, 
     marks: dict[Operand, tuple[int, bool]] = {}
     for patch in (patch for patch in patches if patch.is_address and patch.content):
         for is_signed in (False, True):
-            value = int.from_bytes(patch.content or b"", "little", signed=is_signed) & _WORD
+            value = patch.made or int.from_bytes(patch.content or b"", "little", signed=is_signed) & _WORD
             marks[value] = patch.group, patch.end - patch.start < 8
     distances = {int.from_bytes(each.content, "little"): each for each in patches if each.origin and each.content}
     following = instruction.address + instruction.size
@@ -43,6 +43,15 @@ def with_addresses_marked(image: Image, section: Section, instruction: Decoded, 
             op = op._replace(args=tuple("address" if arg == marked else arg for arg in op.args))
         ops.append(op)
     return meaning if tuple(ops) == meaning.ops else meaning._replace(ops=tuple(ops))
+
+
+def with_global_pointer(image: Image, register: str, meaning: Meaning) -> Meaning:
+    """The start-up code has set it, and nothing else may."""
+    if image.global_pointer is None or not any(register in op.args for op in meaning.ops):
+        return meaning
+    address, group = image.global_pointer
+    ops = (op._replace(args=tuple("global" if arg == register else arg for arg in op.args)) for op in meaning.ops)
+    return meaning._replace(ops=(*_address(image, "global", address, group, False), *ops))
 
 
 def _distance(image: Image, patch: Patch, value: int) -> list[Op]:

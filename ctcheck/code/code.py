@@ -4,7 +4,7 @@ import functools
 from collections.abc import Container, Iterator, Mapping, Sequence
 
 from ctcheck.binary.image import Image
-from ctcheck.code.addresses import with_addresses_marked
+from ctcheck.code.addresses import with_addresses_marked, with_global_pointer
 from ctcheck.code.graph import Block, Graph, arrange
 from ctcheck.isa.ir import Decoded, Meaning
 from ctcheck.isa.machines import architecture
@@ -64,6 +64,8 @@ class Code:
                 meanings[index] = Meaning((), "unsupported", note="its relocation is not understood")
             elif has_addresses or any(op.kind == "address" for op in meanings[index].ops):
                 meanings[index] = with_addresses_marked(self.image, section, each, meanings[index])
+        if register := self.arch.global_pointer:
+            return [with_global_pointer(self.image, register, meaning) for meaning in meanings]
         return meanings
 
     def successors(self, last: Decoded) -> list[int]:

@@ -44,6 +44,8 @@ class ConcreteMachine:
         self.errno = self.memory.allocate(4, alignment=4)
         self.registers = dict.fromkeys(self.arch.registers, 0)
         self.registers[self.arch.thread_pointer] = image.thread_pointer
+        if image.global_pointer:
+            self.registers[self.arch.global_pointer] = image.global_pointer[0]
         self.registers[self.arch.stack_pointer] = self.memory.allocate(_STACK_SIZE) + _STACK_SIZE - PAGE
         # In a goroutine of zeros the stack's limit is 0, so no function asks for more stack.
         self._goroutine = self.memory.allocate(PAGE) if image.is_go else 0

@@ -1,4 +1,4 @@
-"""What the lifters of both architectures are made with."""
+"""What the lifters of all architectures are made with."""
 
 import functools
 import threading
@@ -77,15 +77,25 @@ class BaseBuilder:
     def negate(self, condition: Operand, out: str = "") -> str:
         return self.op("xor", 1, condition, 1, out=out)
 
+    def swap_bits(self, width: int, value: Operand, distance: int, lower: int) -> str:
+        """Each bit of the mask `lower` changes places with the one `distance` above it."""
+        up = self.op("shift_left", width, self.op("and", width, value, lower), distance)
+        down = self.op("and", width, self.op("shift_right", width, value, distance), lower)
+        kept = self.op("and", width, value, ones(width) & ~(lower | lower << distance))
+        return self.op("or", width, self.op("or", width, up, down), kept)
+
     def clear(self, *flags: str) -> None:
         for flag in flags:
             self.op("copy", 1, 0, out=flag)
 
 
 def lifters(
-    build: Callable[[Decoded], BaseBuilder], shape: Callable[[Decoded], str], allowed: AllowList
+    build: Callable[[Decoded], BaseBuilder], shape: Callable[[Decoded], str] = str, allowed: AllowList | None = None
 ) -> tuple[Callable[[Decoded], Meaning], Callable[[Decoded], Meaning]]:
-    """`lift`, and `lift_unlisted` for the survey, which tries forms that are not yet on the allow-list."""
+    """`lift`, and `lift_unlisted` for the survey, which tries forms that are not yet on the allow-list.
+
+    Without `allowed`, the decoder lists each encoding that it knows, and is the allow-list.
+    """
     by_text: dict[tuple[str, str], Meaning] = {}  # unrolled arithmetic repeats itself
 
     def lift_unlisted(instruction: Decoded) -> Meaning:
@@ -102,7 +112,7 @@ def lifters(
                 builder = build(instruction)
             except UnsupportedError as reason:
                 return Meaning((), "unsupported", note=str(reason))
-            if not allowed.permits(instruction.mnemonic, shape(instruction)):
+            if allowed and not allowed.permits(instruction.mnemonic, shape(instruction)):
                 return Meaning((), "unsupported", note="this form of the instruction is not on the allow-list")
             meaning = builder.meaning()
             if not builder.position_dependent:

@@ -45,7 +45,7 @@ Flow = Literal["next", "jump", "branch", "call", "return", "trap", "unsupported"
 
 
 class Decoded(NamedTuple):
-    """An instruction as Capstone prints it."""
+    """An instruction as it is printed."""
 
     address: int
     size: int
@@ -88,6 +88,7 @@ class Convention:
     # Where the `...` of a variadic function goes: like other arguments, all as integers, or all on the stack.
     variadics: Literal["usual", "integers", "stack"] = "usual"
     probe_size: str = ""  # holds the size of a large frame, for the helper that touches each of its pages
+    extends_by_sign: bool = False  # a 32-bit argument, even an unsigned one
     other_arguments: tuple[str, ...] = ()  # where a function that was given another convention finds some
 
 
@@ -122,4 +123,6 @@ class Architecture:
     decode: Callable[[bytes, int], Iterator[Decoded]]  # code and its address; stops at bytes that do not decode
     flow: Callable[[Decoded], tuple[Flow, int | None]]  # the kind and the direct target, cheaply, with no lifting
     lift: Callable[[Decoded], Meaning]
-    has_data_independent_timing: Callable[[Decoded], bool]  # on Intel's DOIT list or Arm's DIT list
+    has_data_independent_timing: Callable[[Decoded], bool]  # on the list of DOIT, DIT or Zkt
+    references: str  # the module that finds where code names an address
+    global_pointer: str = ""  # holds one address in a program's data, which the linker chooses

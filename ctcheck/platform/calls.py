@@ -101,6 +101,13 @@ def plan_call(image: Image, function: int, count: int = 0, by_pointer: bool = Fa
 def require_placeable(image: Image, contract: Contract, named: Iterable[int] = ()) -> None:
     """Refuses to guess where an argument lies. `named` are the numbers of the arguments that settings refer to."""
     convention = architecture(image.arch, image.format).convention
+    for argument in (each for call in contract.calls for each in call.arguments) if convention.extends_by_sign else ():
+        largest = argument.value if isinstance(argument, Constant) else getattr(argument, "maximum", 0)
+        if largest >> 31 == 1:
+            raise InputError(
+                f"on this platform a 32-bit argument is extended by its sign, so {largest:#x} is ambiguous. "
+                "Give such a constant as a negative number, and leave out such a bound."
+            )
     if not convention.packs_arguments:
         return
     first = len(convention.arguments)

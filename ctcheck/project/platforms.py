@@ -26,6 +26,7 @@ def _windows(arch: str, *gcc: str) -> Platform:
 PLATFORMS = {
     "x86_64": _linux("x86_64"),
     "aarch64": _linux("aarch64"),
+    "riscv64": _linux("riscv64")._replace(rustc="riscv64gc-unknown-linux-gnu"),
     "x86_64-macos": Platform("x86_64", "Mach-O", "--target=x86_64-apple-macos11", "x86_64-apple-darwin"),
     "aarch64-macos": Platform("aarch64", "Mach-O", "--target=arm64-apple-macos11", "aarch64-apple-darwin"),
     "x86_64-windows": _windows("x86_64", "x86_64-w64-mingw32", "mingw-w64-x86-64"),

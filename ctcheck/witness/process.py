@@ -13,6 +13,7 @@ from pathlib import Path
 from ctcheck import toolchain
 from ctcheck.errors import InputError
 from ctcheck.execute.memory import StopError
+from ctcheck.isa.machines import NAMES
 from ctcheck.storage import cached
 from ctcheck.witness.processor import Processor, Program, UnavailableError
 
@@ -24,7 +25,7 @@ _VECTOR_BYTES = 512
 def _command(arch: str) -> list[Path] | None:
     """None without the tools: a witness is worth having even where it cannot be run a second way."""
     try:
-        return [_stub(arch, "cc")] if (sys.platform, arch) == ("linux", toolchain.host_arch()) else None
+        return [_stub(arch, "cc")] if sys.platform == "linux" and toolchain.host_arch() == arch in NAMES else None
     except InputError:
         return None
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ctcheck.execute.memory import PAGE, StopError
+from ctcheck.isa.riscv.decoding import REGISTERS_BY_NAME
 
 
 class UnavailableError(Exception):
@@ -20,6 +21,7 @@ class Facts(NamedTuple):
     vectors: tuple[str, ...]
 
 
+_RISCV = Facts(trap=bytes(2), general=tuple(REGISTERS_BY_NAME.values()), flags={}, vectors=())
 FACTS = {  # the general registers are in the order of Linux's signal frame
     "x86_64": Facts(
         trap=b"\xf4",  # hlt
@@ -33,6 +35,7 @@ FACTS = {  # the general registers are in the order of Linux's signal frame
         flags={"vf": 28, "cf": 29, "zf": 30, "nf": 31},
         vectors=tuple(f"v{n}" for n in range(32)),
     ),
+    "riscv64": _RISCV,
 }
 
 

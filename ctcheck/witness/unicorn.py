@@ -3,37 +3,39 @@
 import contextlib
 
 import unicorn
-from unicorn import arm64_const, x86_const
+from unicorn import arm64_const, riscv_const, x86_const
 
-from ctcheck.witness.processor import Processor, Program, UnavailableError
+from ctcheck.witness.processor import FACTS, Processor, Program, UnavailableError
 
 _TRANSLATION_BYTES = 1 << 25
+
+
+def emulator_for(arch: str) -> tuple[unicorn.Uc, list[int], list[int]]:
+    """With its numbers for the general registers, the program counter and the status word, and for the vectors."""
+    general = FACTS[arch].general
+    if arch == "x86_64":
+        emulator = unicorn.Uc(unicorn.UC_ARCH_X86, unicorn.UC_MODE_64)
+        emulator.ctl_set_cpu_model(x86_const.UC_CPU_X86_ICELAKE_SERVER)
+        words = [getattr(x86_const, f"UC_X86_REG_{name.upper()}") for name in (*general, "rip", "eflags")]
+        return emulator, words, [x86_const.UC_X86_REG_XMM0 + n for n in range(16)]
+    if arch == "aarch64":
+        emulator = unicorn.Uc(unicorn.UC_ARCH_ARM64, unicorn.UC_MODE_ARM)
+        emulator.ctl_set_cpu_model(arm64_const.UC_CPU_ARM64_MAX)
+        words = [getattr(arm64_const, f"UC_ARM64_REG_{name.upper()}") for name in (*general, "pc", "nzcv")]
+        return emulator, words, [arm64_const.UC_ARM64_REG_Q0 + n for n in range(32)]
+    emulator = unicorn.Uc(unicorn.UC_ARCH_RISCV, getattr(unicorn, f"UC_MODE_{arch.upper()}"))
+    return emulator, [getattr(riscv_const, f"UC_RISCV_REG_{name.upper()}") for name in (*general, "pc", "zero")], []
 
 
 class Unicorn(Processor):
     name = "unicorn"
 
     def __init__(self, program: Program) -> None:
-        if program.arch not in ("x86_64", "aarch64"):
-            raise UnavailableError
         # Unicorn lacks AVX2, and takes some AVX instructions for their SSE forms without complaint.
         if program.arch == "x86_64" and any(mnemonic.startswith("v") for mnemonic in program.mnemonics):
             raise UnavailableError
         super().__init__(program)
-        if program.arch == "x86_64":
-            self._emulator = unicorn.Uc(unicorn.UC_ARCH_X86, unicorn.UC_MODE_64)
-            self._emulator.ctl_set_cpu_model(x86_const.UC_CPU_X86_ICELAKE_SERVER)
-            self._words = [
-                getattr(x86_const, f"UC_X86_REG_{n.upper()}") for n in (*self.facts.general, "rip", "eflags")
-            ]
-            self._vectors = [x86_const.UC_X86_REG_XMM0 + n for n in range(16)]
-        else:
-            self._emulator = unicorn.Uc(unicorn.UC_ARCH_ARM64, unicorn.UC_MODE_ARM)
-            self._emulator.ctl_set_cpu_model(arm64_const.UC_CPU_ARM64_MAX)
-            self._words = [
-                getattr(arm64_const, f"UC_ARM64_REG_{n.upper()}") for n in (*self.facts.general, "pc", "nzcv")
-            ]
-            self._vectors = [arm64_const.UC_ARM64_REG_Q0 + n for n in range(32)]
+        self._emulator, self._words, self._vectors = emulator_for(program.arch)
         self._emulator.ctl_set_tcg_buffer_size(_TRANSLATION_BYTES)
         self._emulator.ctl_set_tlb_mode(unicorn.UC_TLB_VIRTUAL)
         for address, content, _ in self.regions():
@@ -52,7 +54,8 @@ class Unicorn(Processor):
         self._leaving = following is not None
         with contextlib.suppress(unicorn.UcError):  # the program counter tells whether it came to a stop
             self._emulator.emu_start(words[-2], 0, count=2 * self._steps + 1000)
-        return list(self._emulator.reg_read_batch(self._words)), list(self._emulator.reg_read_batch(self._vectors))
+        vectors = self._emulator.reg_read_batch(self._vectors) if self._vectors else ()
+        return list(self._emulator.reg_read_batch(self._words)), list(vectors)
 
     def _read(self, address: int, size: int) -> bytes:
         return bytes(self._emulator.mem_read(address, size))

@@ -24,6 +24,11 @@ def test_generated_functions_fit_every_claim(arch, seed):
     assert sum(report.steps for _, report in outcomes) > 100
 
 
+@pytest.mark.parametrize(("target", "seed"), [("riscv64", seed) for seed in (1, 3, 5)])
+def test_generated_functions_fit_every_claim_on_other_platforms(target, seed):
+    test_generated_functions_fit_every_claim(target, seed)
+
+
 @pytest.mark.parametrize("arch", ["x86_64", "aarch64"])
 def test_random_assembly_fits_every_claim(compile_source, arch):
     binary = compile_source(programs.source(arch, range(40)), arch, ".S")

@@ -44,7 +44,7 @@ def test_other_content(tmp_path, content, message):
     ("flags", "message"),
     [
         ("-flto", "LLVM bitcode.*without -flto"),
-        ("--target=riscv64-linux-gnu", "RISC-V"),
+        ("--target=powerpc64le-linux-gnu", "PowerPC"),
         ("--target=i686-linux-gnu", "32-bit x86"),
         ("--target=aarch64_be-linux-gnu", "big-endian"),
     ],

@@ -15,6 +15,9 @@ from tests.binary.systems import APPLE, MICROSOFT, MINGW, TARGETS, built, import
 
 MAIN = """
 typedef long long word;
+#ifndef FACTOR
+#define FACTOR 2.5
+#endif
 #ifndef FAR
 #define FAR
 #endif
@@ -38,7 +41,7 @@ static __attribute__((noinline)) word choose(word x, word y) {
 word entry(word one) {
     common[one] = 7, flag = 1, half = 1000, whole = 100000;
     return table[one](1) + table[one - 1](20) + *inner + halves[one] + choose(one, 11) + far_data[2] + far_function(0)
-        + "text"[one] + (word)(one * 2.5) + flag + half + whole + replaced() + common[1];
+        + "text"[one] + (word)(one * FACTOR) + flag + half + whole + replaced() + common[1];
 }
 """
 OTHER = """

@@ -73,7 +73,7 @@ def verdicts(path, contracts, **settings):
     return {result.contract: result.verdict for result in results}
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", [*TARGETS, "riscv64-linux-gnu"])
 def test_objects(tmp_path, target):
     unit = built(tmp_path / "a.c", SOURCE, target, "-gdwarf", "-fstack-protector-strong")
     assert verdicts(unit, CONTRACTS) == CONTRACTS

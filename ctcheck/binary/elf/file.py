@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ctcheck.binary import files
 from ctcheck.binary.elf.machines import machine
-from ctcheck.binary.elf.relocations import RELA
+from ctcheck.binary.elf.relocations import RELA, Relocation, whole_entries
 from ctcheck.binary.sections import Role
 from ctcheck.binary.symbols import SHN_XINDEX, STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE, Entry, SymbolTable
 from ctcheck.errors import InputError
@@ -20,10 +20,11 @@ PF_X, PF_W = 1, 2
 _HEADER = struct.Struct("<16xHH4xQQQ6xHHHHH")
 _SECTION = struct.Struct("<IIQQQQIIQQ")
 _SEGMENT = struct.Struct("<IIQQ8xQQQ")
-_ARCHITECTURES = {62: "x86_64", 183: "aarch64"}
+_ARCHITECTURES = {62: "x86_64", 183: "aarch64", 243: "riscv64"}
 _OTHER_MACHINES = {
     3: "32-bit x86", 8: "MIPS", 20: "PowerPC", 21: "PowerPC", 22: "s390", 40: "32-bit Arm", 43: "SPARC",
-    62: "x86-64 with 32-bit pointers", 183: "big-endian or ILP32 AArch64", 243: "RISC-V", 258: "LoongArch",
+    62: "x86-64 with 32-bit pointers", 183: "big-endian or ILP32 AArch64",
+    243: "32-bit or big-endian RISC-V", 258: "LoongArch",
 }  # fmt: skip
 _ZLIB, _ZSTD = 1, 2
 _LARGEST_SECTION = 2 << 30
@@ -88,7 +89,7 @@ class Elf(files.File):
         number = int.from_bytes(self.content[18:20], "big" if self.content[5] == 2 else "little")
         raise InputError(
             f"{self.name} is for another architecture: {_OTHER_MACHINES.get(number, f'ELF machine {number}')}. "
-            "Build it for x86-64 or AArch64."
+            "Build it for x86-64, AArch64 or 64-bit RISC-V."
         )
 
     def _table(self, layout: struct.Struct, offset: int, entry_size: int, count: int, what: str) -> memoryview:
@@ -156,6 +157,16 @@ class Elf(files.File):
             return bool(self.sections[entry.section].flags & SHF_EXECINSTR)
         return entry.type in (STT_FUNC, STT_GNU_IFUNC)
 
+    def rela(self, tables: list[SectionHeader], index: int, content: bytes | memoryview) -> bytes:
+        """An object's relocations for the section with that number and content, such that each stands alone."""
+        stored, combined = b"".join(whole_entries(self.data(table)) for table in tables), machine(self.arch).combined
+        if combined is None:
+            return stored
+        listed = combined(list(map(Relocation._make, RELA.iter_unpack(stored))), self.symbols, index, bytes(content))
+        return b"".join(
+            RELA.pack(*each[:3], ((each.addend or 0) + (1 << 63)) % (1 << 64) - (1 << 63)) for each in listed
+        )
+
     def has_dwarf(self, name: str) -> bool:
         return self.has_section(f"debug_{name}".encode())
 
@@ -188,14 +199,13 @@ class Elf(files.File):
         index, rules = self.sections.index(header), machine(self.arch).rules
         patched = bytearray(content)
         bases: dict[int, int] = {}
-        for table in self.sections:
-            if table.type == SHT_RELA and table.info == index:
-                for offset, kind, number, addend in RELA.iter_unpack(self.data(table)):
-                    if number not in bases:
-                        entry = self.symbols[number]
-                        loaded = entry.section > 0 and self.section(entry.section).flags & SHF_ALLOC
-                        bases[number] = files.section_address(entry.section if loaded else 0, entry.value)
-                    size = rules[kind].field.size if kind in rules else 0
-                    value = (bases[number] + addend) % (1 << 8 * size)
-                    patched[offset : offset + size] = value.to_bytes(size, "little")
+        tables = [table for table in self.sections if table.type == SHT_RELA and table.info == index]
+        for offset, kind, number, addend in RELA.iter_unpack(self.rela(tables, index, content)):
+            if number not in bases:
+                entry = self.symbols[number]
+                loaded = entry.section > 0 and self.section(entry.section).flags & SHF_ALLOC
+                bases[number] = files.section_address(entry.section if loaded else 0, entry.value)
+            size = rules[kind].field.size if kind in rules else 0
+            value = (bases[number] + addend) % (1 << 8 * size)
+            patched[offset : offset + size] = value.to_bytes(size, "little")
         return bytes(patched)

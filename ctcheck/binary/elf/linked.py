@@ -20,6 +20,7 @@ from ctcheck.binary.sections import WORD, Import, Patch, Section, Symbol, no_pat
 from ctcheck.binary.space import THREAD_POINTER
 from ctcheck.binary.symbols import ABSOLUTE, STB_LOCAL, UNDEFINED, Entry, SymbolTable
 from ctcheck.binary.unit import TLS_DESCRIPTOR_FUNCTION, Binder, Definition
+from ctcheck.errors import InputError
 
 if TYPE_CHECKING:
     from ctcheck.binary.elf.go import GoTable
@@ -37,14 +38,20 @@ class ElfLinked(Linked):
         if not 0 < size < _ADDRESS_LIMIT:
             raise elf.damaged("it has no segments that a process could load")
         self.is_go = elf.has_section(b".go.buildinfo") or elf.has_section(b".gopclntab")
+        if self.is_go and elf.arch not in ("x86_64", "aarch64"):
+            raise InputError(f"{self.name} holds Go, which ctcheck reads only for amd64 and arm64.")
         self.dynamic = Dynamic(elf)
         self.is_executable = is_executable(elf, self.dynamic)
         self.base = 0 if elf.type == ET_EXEC else self.space.libraries.take(size, 1 << 16)
         self.group = self.base + min(segment.address for segment in loads)
-        self._sections = self._map()
+        has_global_pointer = self.is_executable and bool(self.machine.global_pointer)
+        named = self.definitions(self.machine.global_pointer) if has_global_pointer else []
+        self.global_pointer = named[0].address if named else 0
+        # If its global pointer is not known, any of its data may be reached in ways that cannot be seen.
+        self._sections = self._map(is_delimited=has_global_pointer and not named)
         self.thread_block = self._map_thread_data()
 
-    def _map(self) -> list[Section]:
+    def _map(self, is_delimited: bool) -> list[Section]:
         relocates_code = self.dynamic.has(DT_TEXTREL, DF_TEXTREL)
         sections = [
             Section(
@@ -56,7 +63,7 @@ class ElfLinked(Linked):
                 executable=piece.executable,
                 writable=piece.writable,
                 role=role_of(piece.name),
-                is_delimited=piece.name.isidentifier(),
+                is_delimited=is_delimited or piece.name.isidentifier(),
                 stored=piece.stored,
                 patches=self._patches if piece.relocated or relocates_code else no_patches,
             )

@@ -4,8 +4,10 @@ import importlib
 
 from ctcheck.binary.elf.relocations import RelocationTypes
 
+_MODULES = {"riscv64": "riscv"}
+
 
 def machine(arch: str) -> RelocationTypes:
     """Only the one that is asked for is imported."""
-    found: RelocationTypes = importlib.import_module(f"ctcheck.binary.elf.{arch}").TYPES
+    found: RelocationTypes = importlib.import_module(f"ctcheck.binary.elf.{_MODULES.get(arch, arch)}").TYPES
     return found

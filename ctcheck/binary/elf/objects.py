@@ -94,7 +94,7 @@ class ElfObject(Object):
 
         @cache
         def table() -> Table:
-            return table_of(b"".join(map(self.elf.data, tables)), partial(self._apply, section))
+            return table_of(self.elf.rela(tables, index, section.stored), partial(self._apply, section))
 
         def patches(start: int, end: int) -> Sequence[Patch]:
             return table().patches(section.start, start, end)

@@ -1,29 +1,20 @@
 """ELF's relocation tables, and the form in which each architecture describes its types."""
 
 import struct
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from ctcheck.binary.relocations import Rule, Table
 from ctcheck.binary.sections import Patch
+from ctcheck.binary.symbols import SymbolTable
 
 Dynamic = Literal[
     "nothing", "symbol", "slot", "relative", "irelative", "copy", "tls_module", "tls_offset", "thread_offset",
     "tls_descriptor",
 ]  # fmt: skip
 
+UNKNOWN = 0xFFFF  # a type that no architecture has
 RELA = struct.Struct("<QIIq")
-
-
-class RelocationTypes(NamedTuple):
-    """`thread_block` gives the offset from the thread pointer of an executable's thread-local data, from its size and
-    alignment."""
-
-    rules: Mapping[int, Rule]
-    dynamic: Mapping[int, Dynamic]
-    relative: int
-    addend_in_slot: bool
-    thread_block: Callable[[int, int], int]
 
 
 class Relocation(NamedTuple):
@@ -33,6 +24,23 @@ class Relocation(NamedTuple):
     type: int
     symbol: int
     addend: int | None
+
+
+class RelocationTypes(NamedTuple):
+    """`thread_block` gives the offset from the thread pointer of an executable's thread-local data, from its size and
+    alignment.
+
+    Where an object's relocations depend on each other or on their section's bytes, `combined` makes each stand alone.
+    It takes them, the symbols, and the section's number and content.
+    """
+
+    rules: Mapping[int, Rule]
+    dynamic: Mapping[int, Dynamic]
+    relative: int
+    addend_in_slot: bool
+    thread_block: Callable[[int, int], int]
+    combined: Callable[[list[Relocation], SymbolTable, int, bytes], Iterable[Relocation]] | None = None
+    global_pointer: bytes = b""  # the symbol that gives its value
 
 
 def table_of(

@@ -44,6 +44,7 @@ ARCHITECTURE = Architecture(
     flow=flow,
     lift=lift,
     has_data_independent_timing=has_data_independent_timing,
+    references="ctcheck.isa.aarch64.references",
 )
 _APPLE = replace(ARCHITECTURE.convention, packs_arguments=True, variadics="stack", probe_size="x9")
 _MICROSOFT = replace(ARCHITECTURE.convention, variadics="integers", probe_size="x15")

@@ -44,6 +44,7 @@ ARCHITECTURE = Architecture(
     flow=flow,
     lift=lift,
     has_data_independent_timing=has_data_independent_timing,
+    references="ctcheck.isa.x86_64.references",
 )
 _MICROSOFT = Convention(
     arguments=("rcx", "rdx", "r8", "r9"),

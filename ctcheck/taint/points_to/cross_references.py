@@ -4,6 +4,7 @@ import importlib
 
 from ctcheck.binary.image import Image
 from ctcheck.binary.references import References
+from ctcheck.isa.machines import architecture
 
 _STUB_ALIGNMENT = 8
 LONGEST_STUB = 24
@@ -13,7 +14,7 @@ WIDEST_ACCESS = 64
 class CrossReferences(References):
     def __init__(self, image: Image) -> None:
         super().__init__(image)
-        self.machine = importlib.import_module(f"ctcheck.isa.{image.arch}.references")
+        self.machine = importlib.import_module(architecture(image.arch).references)
 
     def users(self, targets: range, subject: int) -> set[int]:
         """Addresses in the code that may take one of `targets`, also from the global offset table."""
