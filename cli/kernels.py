@@ -41,9 +41,11 @@ def list_kernels(format_name: str, output: Path | None) -> None:
 @click.option("--arch", type=click.Choice(ARCHITECTURES), help="The architecture to build for.  [default: this one]")
 @click.option("--variant", metavar="NAME", help="Build only this variant, and do not choose at run time.")
 @click.option("--assembly", is_flag=True, help="Also write the generated assembly, with comments.")
-def build(out: Path, arch: str | None, variant: str | None, assembly: bool) -> None:
+@click.option("--openssl-provider", is_flag=True, help="Also write ossl-modules/ct25519.so, a provider for OpenSSL 3.")
+@click.option("--rust", is_flag=True, help="Also write a no_std crate for both architectures, in the folder rust.")
+def build(out: Path, arch: str | None, variant: str | None, **extras: bool) -> None:
     """Write libct25519.a, libct25519.so, ct25519.h and ct25519.pc."""
     progress("building the kernels")
-    written = install(out, arch or toolchain.host_arch(), variant, assembly=assembly)
+    written = install(out, arch or toolchain.host_arch(), variant, **extras)
     progress("")
     emit("".join(f"{plain.printable(str(path))}\n" for path in written), None)

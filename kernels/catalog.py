@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from ctcheck.contract import Buffer, Scalar, parse
 from ctcheck.errors import InputError, suggestion
 
 ARCHITECTURES = ("x86_64", "aarch64")
@@ -143,6 +144,10 @@ class Kernel:
     @property
     def handles_secrets(self) -> bool:
         return "secret " in self.arguments
+
+    @property
+    def parameters(self) -> list[Buffer | Scalar]:
+        return [each for each in parse(self.contract()).calls[0].arguments if isinstance(each, Buffer | Scalar)]
 
     def contract(self, symbol: str | None = None) -> str:
         return f"{symbol or f'ct25519_{self.operation}'}({self.arguments})"

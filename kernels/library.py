@@ -6,14 +6,16 @@ from pathlib import Path
 
 from ctcheck import __version__, toolchain
 from ctcheck.errors import InputError
-from ctcheck.kernels.catalog import find_variant, variants_of
+from ctcheck.kernels.catalog import ARCHITECTURES, find_variant, variants_of
+from ctcheck.kernels.provider.build import MODULE, provider_module
+from ctcheck.kernels.rust.build import crate_files
 from ctcheck.storage import cached, write_whole
 
 STATIC, SHARED, HEADER, PKG_CONFIG = "libct25519.a", "libct25519.so", "ct25519.h", "ct25519.pc"
 
 _HERE = Path(__file__).resolve().parent
 _TOOLS = ("clang", "llvm-mc", "llvm-ar", "ld.lld")
-_NOT_BUILT_FROM = ("binding.py", "claims.py", "targets.py", "whole_claims.py")
+_NOT_BUILT_FROM = ("binding.py", "claims.py", "targets.py", "whole_claims.py", "provider", "rust")
 # The paths are relative to the file itself, so the folder can be moved.
 _PKG_CONFIG = f"""\
 Name: ct25519
@@ -38,17 +40,33 @@ def built(arch: str, variant: str | None = None) -> Path:
     return cached(f"kernels-{arch}-{variant or 'all'}", [*_sources(), *stamps], fill)
 
 
-def install(out: Path, arch: str, variant: str | None = None, *, assembly: bool = False) -> list[Path]:
-    """Write the libraries, the header and the pkg-config file into `out`, and return their paths."""
+def install(
+    out: Path,
+    arch: str,
+    variant: str | None = None,
+    *,
+    assembly: bool = False,
+    openssl_provider: bool = False,
+    rust: bool = False,
+) -> list[Path]:
+    """Write the libraries, the header, the pkg-config file and what else is asked for into `out`. Returns their paths.
+
+    The crate has a library for each architecture, and `variant` limits only that of `arch`.
+    """
     folder = built(arch, variant)
     files = {name: (folder / name).read_bytes() for name in (STATIC, SHARED, HEADER)}
     files[PKG_CONFIG] = _PKG_CONFIG.encode()
     if assembly:
         files |= {path.name: path.read_bytes() for path in sorted((folder / "generated").glob("*.s"))}
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot make the folder {out}: {error.strerror}. Choose another with --out.") from error
+    if openssl_provider:
+        files[MODULE] = provider_module(arch, folder / STATIC)
+    if rust:
+        files |= crate_files({each: (folder if each == arch else built(each)) / STATIC for each in ARCHITECTURES})
+    for parent in dict.fromkeys((out / name).parent for name in files):
+        try:
+            parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"cannot make the folder {parent}: {error.strerror}. Choose another --out.") from error
     for name, content in files.items():
         write_whole(out / name, content)
     return [out / name for name in files]
@@ -60,5 +78,5 @@ def _sources() -> list[bytes]:
     return [
         os.fsencode(path.relative_to(_HERE)) + b"\0" + path.read_bytes()
         for path in paths
-        if path.name not in _NOT_BUILT_FROM
+        if path.relative_to(_HERE).parts[0] not in _NOT_BUILT_FROM
     ]

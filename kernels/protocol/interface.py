@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ctcheck.contract import Buffer, Scalar, parse
+from ctcheck.contract import Buffer, Scalar
 from ctcheck.kernels.catalog import DEFAULTS, INTERFACE, VARIANTS, Kernel, Variant, find_variant, variants_of
 
 FEATURES = (*dict.fromkeys(feature for variant in VARIANTS for feature in variant.features), "mcdt", "dit", "sha512")
@@ -44,7 +44,7 @@ typedef struct {{
 
 
 def prototype(kernel: Kernel, symbol: str | None = None) -> str:
-    parameters = ", ".join(_parameter(kernel, argument) for argument in _arguments(kernel))
+    parameters = ", ".join(_parameter(kernel, argument) for argument in kernel.parameters)
     return f"{'int' if kernel.returns else 'void'} {symbol or f'ct25519_{kernel.operation}'}({parameters})"
 
 
@@ -104,16 +104,12 @@ def _numbered(arch: str, names: Sequence[str | None]) -> str:
 
 
 def _dispatcher(kernel: Kernel, variants: Sequence[Variant]) -> Iterator[str]:
-    arguments = ", ".join(argument.name for argument in _arguments(kernel))
+    arguments = ", ".join(argument.name for argument in kernel.parameters)
     yield f"EXPORTED {prototype(kernel)} {{"
     for number, variant in reversed(list(enumerate(variants))):
         test = f"if (chosen[{INTERFACE.index(kernel)}] == {number}) " if number else ""
         yield f"    {test}return {variant.symbol(kernel.operation)}({arguments});"
     yield "}"
-
-
-def _arguments(kernel: Kernel) -> list[Buffer | Scalar]:
-    return [a for a in parse(kernel.contract()).calls[0].arguments if isinstance(a, Buffer | Scalar)]
 
 
 def _parameter(kernel: Kernel, argument: Buffer | Scalar) -> str:

@@ -1,0 +1,1 @@
+"""The OpenSSL 3 provider: C over the library, and its build."""
