@@ -110,6 +110,12 @@ def test_a_lemma_is_proved_before_it_is_used(with_lemma):
     assert "rests on the claim of next" in with_lemma("jmp next", "z == x + 2", lemma=false).reason
 
 
+def test_a_call_must_pass_the_bytes_that_the_lemma_was_given(with_lemma):
+    given = Lemma(parse(f"next(out z[8] = hex:{'00' * 8}, secret x[8])"), Claim(("new(x) == x",)))
+    assert with_lemma("mov qword ptr [rdi], 0; jmp next", "new(x) == x", lemma=given).verdict == "proved"
+    assert "meet its `requires`" in with_lemma("jmp next", "new(x) == x", lemma=given).reason
+
+
 def test_a_buffer_that_the_callee_writes_does_not_keep_its_value(with_lemma):
     silent = Lemma(parse("next(secret z[8], secret x[8])"), Claim(("new(x) == x",)))
     assert with_lemma("jmp next", "new(x) == x", lemma=silent).verdict == "proved"

@@ -44,7 +44,8 @@ class Callee:
         self._has_result = returned in terms.cone(ensures)
 
         spoken_of = statement.named | {term.data[0] for term in terms.cone(ensures) if term.kind == "input"}
-        self.scratch = {b.name for b in lemma.contract.buffers if b.role == "out" and b.name not in spoken_of}
+        unset = {buffer.name for buffer in lemma.contract.buffers if buffer.role == "out" and buffer.content is None}
+        self.scratch = unset - spoken_of
         self.inputs = {cell: value for cell, value in statement.cells.items() if cell[0] not in self.scratch}
         bounds = implied_bounds(ensures, [*statement.cells.values(), *outputs.values()])
         narrowed = Substitution({x: terms.fresh(cell[0], *bounds[x]) for cell, x in outputs.items()})
