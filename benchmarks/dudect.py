@@ -29,7 +29,7 @@ from ctcheck.measure.harness import Harness
 from ctcheck.measure.inputs import CONTROL, RANDOM, leakage_classes
 from ctcheck.measure.machines import Local, Output
 from ctcheck.measure.options import Options
-from ctcheck.measure.planning import harnesses_for
+from ctcheck.measure.planning import Case, harnesses_for
 from ctcheck.measure.recording import Recording
 from ctcheck.measure.statistics import Moments, welch_t
 from ctcheck.reports.plain import table
@@ -103,8 +103,8 @@ def detection(subjects: Path) -> bool:
     targets = [Target((subjects,), parse(text)) for text in LEAKY]
     rows = [["function", f"within {TARGET_MEASUREMENTS:,}", "median", "worst", "upstream found", "its median"]]
     met = True
-    with harnesses_for(targets, Options(), leakage_classes) as harnesses:
-        for target, harness in harnesses.items():
+    with harnesses_for(list(map(Case, targets)), Options(), leakage_classes) as harnesses:
+        for (target, _), harness in harnesses.items():
             counts = []
             for seed in range(DETECTION_RUNS):
                 with running(harness, Options(measurements=UPSTREAM_LIMIT, seed=seed)) as output:
@@ -184,11 +184,11 @@ def rate(subjects: Path) -> bool:
             baseline,
         )
         runs = []
-        with harnesses_for([target], Options(), leakage_classes) as harnesses:
+        with harnesses_for([Case(target)], Options(), leakage_classes) as harnesses:
             for seed in range(9):
                 start = clocks()
-                with running(harnesses[target], Options(measurements=count, seed=seed)) as output:
-                    assert judge(harnesses[target], output, "local").measurements == count
+                with running(harnesses[Case(target)], Options(measurements=count, seed=seed)) as output:
+                    assert judge(harnesses[Case(target)], output, "local").measurements == count
                 middle = clocks()
                 toolchain.run(baseline, str(count))
                 runs.append((middle - start, clocks() - middle))

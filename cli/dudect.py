@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ctcheck.cli.machines import machine_options, run_on_machines
-from ctcheck.cli.measuring import Duration, cpu_option, fixed_option, input_options, take_options
+from ctcheck.cli.measuring import LEAKAGE_VALUES, Duration, cpu_option, fixed_option, input_options, take_options
 from ctcheck.cli.output import output_options
 from ctcheck.cli.targets import target_options
 from ctcheck.measure.options import DUDECT_MEASUREMENTS, DUDECT_SECONDS, MAX_MEASUREMENTS
@@ -29,7 +29,7 @@ from ctcheck.measure.options import DUDECT_MEASUREMENTS, DUDECT_SECONDS, MAX_MEA
     help=f"Stop each after this long. With neither budget: {DUDECT_MEASUREMENTS:,} calls or {DUDECT_SECONDS:g} s.",
 )
 @fixed_option
-@input_options
+@input_options(LEAKAGE_VALUES)
 @cpu_option
 @machine_options
 @output_options("text", "json", "html")

@@ -15,6 +15,9 @@ from ctcheck.measure.options import DEFAULT_PUBLIC_VALUE, FIXED_CLASSES, MAX_SEC
 if TYPE_CHECKING:
     from ctcheck.measure.machines import Progress
 
+ONE_VALUE = f"{DEFAULT_PUBLIC_VALUE}, or its bound"
+LEAKAGE_VALUES = f"{DEFAULT_PUBLIC_VALUE}, and those that reach other code"
+
 
 class Duration(click.FloatRange):
     def __init__(self, limit: float = MAX_SECONDS) -> None:
@@ -25,15 +28,29 @@ class Duration(click.FloatRange):
         return self.fail("that is not a number.", param, ctx) if math.isnan(number) else number
 
 
-def _public_values(context: click.Context, parameter: click.Parameter, settings: Sequence[str]) -> dict[str, int]:
-    values = {}
+def _public_values(
+    context: click.Context, parameter: click.Parameter, settings: Sequence[str]
+) -> dict[str, tuple[int, ...]]:
+    values: dict[str, tuple[int, ...]] = {}
     for setting in settings:
-        name, _, number = setting.partition("=")
+        name, _, numbers = (part.strip() for part in setting.partition("="))
         try:
-            values[name.strip()] = int(number, 16 if number.lower().startswith("0x") else 10)
+            given = (int(each, 16 if "0x" in each.lower() else 10) for each in numbers.split(","))
+            values[name] = (*values.get(name, ()), *given)
         except ValueError:
-            raise click.BadParameter(f"{setting!r} is not NAME=NUMBER, as in len=1024.") from None
+            raise click.BadParameter(f"{setting!r} is not NAME=NUMBER, as in len=1024 or len=64,1024.") from None
     return values
+
+
+def public_option(default: str) -> Callable[[Command], Command]:
+    """Adds `public`, which has a tuple of values for each name."""
+    return click.option(
+        "--public",
+        multiple=True,
+        metavar="NAME=N",
+        callback=_public_values,
+        help=f"The value of a public argument. Repeat it to try several.  [default: {default}]",
+    )
 
 
 def with_options(command: Command, *options: Callable[[Command], Command]) -> Command:
@@ -42,17 +59,11 @@ def with_options(command: Command, *options: Callable[[Command], Command]) -> Co
     return command
 
 
-def input_options(command: Command) -> Command:
-    """Adds `public`, `seed` and `patience`, which are fields of `Options`."""
-    return with_options(
+def input_options(default: str) -> Callable[[Command], Command]:
+    """Adds `public`, `seed` and `patience`, which are fields of `Options`. `default` says what values are taken."""
+    return lambda command: with_options(
         command,
-        click.option(
-            "--public",
-            multiple=True,
-            metavar="NAME=N",
-            callback=_public_values,
-            help=f"The value of a public argument.  [default: {DEFAULT_PUBLIC_VALUE}, or its bound]",
-        ),
+        public_option(default),
         click.option("--seed", type=click.IntRange(0, 2**64 - 1), default=0, metavar="N", help="Draw other inputs."),
         click.option(
             "--timeout",

@@ -1,19 +1,20 @@
 """`ctcheck memcheck`"""
 
+import functools
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ctcheck.cli.measuring import fixed_option, input_options, status_line, take_options
+from ctcheck.cli.measuring import LEAKAGE_VALUES, fixed_option, input_options, status_line, take_options
 from ctcheck.cli.output import emit, exit_with, output_options, progress
-from ctcheck.cli.targets import jobs_option, select_targets, target_options
+from ctcheck.cli.targets import Selection, jobs_option, target_options
 
 
 @click.command("memcheck")
 @target_options
 @fixed_option
-@input_options
+@input_options(LEAKAGE_VALUES)
 @click.option("--no-verify", is_flag=True, help="Do not compare with what `ctcheck verify` says.")
 @jobs_option
 @output_options("text", "json")
@@ -24,17 +25,22 @@ def command(no_verify: bool, jobs: int | None, format_name: str, output: Path | 
     ctcheck memcheck libfoo.a 'x25519(out r[32], secret k[32], public u[32])'
     """
     from ctcheck.measure.memcheck import memcheck
+    from ctcheck.project.waivers import waive
     from ctcheck.reports import json, memcheck_text
 
     options = take_options(parameters)
-    targets = select_targets("leakage", **parameters)
+    selection = Selection(**parameters)
+    targets = selection.share(selection.targets("leakage"))[0]
     if parameters["kernels"]:
         from ctcheck.kernels.targets import needs_avx512
 
         targets = [target for target in targets if not needs_avx512(target.label)] or targets
+    waived = functools.partial(waive, waivers=selection.waivers)
     try:
-        results = memcheck(targets, options=options, with_verify=not no_verify, jobs=jobs, progress=status_line())
+        results = memcheck(
+            targets, options=options, with_verify=not no_verify, waive=waived, jobs=jobs, progress=status_line()
+        )
     finally:
         progress("")
     emit(json.render("memcheck", results=results) if format_name == "json" else memcheck_text.render(results), output)
-    exit_with(result.verdict for result in results)
+    exit_with("leak" if result.confirmed else result.verdict for result in results)

@@ -63,4 +63,4 @@ def progress(line: str) -> None:
 
 def exit_with(verdicts: Iterable[str]) -> NoReturn:
     seen = set(verdicts)
-    raise click.exceptions.Exit(1 if seen & {"leak", "refuted"} else 3 if "inconclusive" in seen else 0)
+    raise click.exceptions.Exit(1 if seen & {"leak", "refuted", "regression"} else 3 if "inconclusive" in seen else 0)

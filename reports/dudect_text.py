@@ -11,16 +11,22 @@ from ctcheck.reports.plain import counted, printable, table
 def render(results: Sequence[DudectResult]) -> str:
     """Results from several machines go into one table, under the details of those that need attention."""
     compared = len({result.setup.machine for result in results}) > 1
-    parts = [_block(result) for result in results if not compared or result.verdict != "no-leak-found"]
+    parts = [_block(result) for result in results if not compared or _needs_attention(result)]
     if compared:
         parts.append(table(*summary_rows(results)))
     return "\n".join(filter(None, (*parts, measured.processor_lines(results))))
+
+
+def _needs_attention(result: DudectResult) -> bool:
+    return result.verdict != "no-leak-found" or bool(result.reach and result.reach.not_run)
 
 
 def summary_rows(results: Sequence[DudectResult]) -> tuple[list[list[str]], int]:
     """A table, and how many of its columns hold text."""
     ordered = [results[index] for index in measured.side_by_side(results)]
     names = measured.naming_columns(ordered)
+    if "with" in names:
+        names["with"] = list(map(_cases, ordered))
     columns: dict[str, list[str]] = {
         **names,
         "verdict": [result.verdict for result in ordered],
@@ -29,6 +35,12 @@ def summary_rows(results: Sequence[DudectResult]) -> tuple[list[list[str]], int]
         "measurements": [f"{result.measurements:,}" for result in ordered],
     }
     return measured.without_empty_columns(columns), len(names) + 1
+
+
+def _cases(result: DudectResult) -> str:
+    """All of them, unless one decides."""
+    tested = [case.public_values for case in result.cases if result.verdict == "no-leak-found"]
+    return measured.cases(tested or [result.setup.public_values])
 
 
 def _size(result: DudectResult) -> str:
@@ -45,8 +57,12 @@ def _block(result: DudectResult) -> str:
 def details(result: DudectResult) -> list[str]:
     """The finding, and then what it rests on."""
     if result.reason or not result.effect:
-        return [result.reason or ""]
-    calls = counted(result.measurements, "measurement")
+        return [
+            result.reason or "",
+            *[f"that was with {measured.public_values(result.setup)}"] * (len(result.cases) > 1),
+        ]
+    own = result.cases[-1] if result.cases and result.verdict == "leak" else result
+    calls = counted(own.measurements, "measurement")
     about = f"a call takes {cycles(result.cycles or 0)} cycles; {measured.values(result)}"
     if result.verdict == "leak":
         evidence = f"|t| = {result.max_t:.1f} on {result.test} after {calls}; the threshold is {result.threshold:.1f}"
@@ -57,6 +73,8 @@ def details(result: DudectResult) -> list[str]:
         f"max |t| = {result.max_t:.1f} among {', '.join(result.classes)}",
         f"controls: identical classes agree, and a planted leak of {least:,} cycles was found",
         about,
+        *[f"tested with {_cases(result)}"] * (len(result.cases) > 1),
+        *measured.reach_lines(result.reach),
     ]
 
 

@@ -1,12 +1,14 @@
 """Pieces that the reports of `speed`, `dudect` and `memcheck` share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from ctcheck.measure.harness import Setup
+from ctcheck.measure.reach import Reach
 from ctcheck.measure.recording import Processor
-from ctcheck.reports.plain import printable
+from ctcheck.reports.plain import counted, printable
 
+_MOST_NOT_RUN = 5
 _CLOCKS = {
     "rdtsc": "rdtsc, scaled to core cycles",
     "cntvct_el0": "cntvct_el0, scaled to core cycles",
@@ -40,7 +42,32 @@ def title(result: Ran) -> str:
 
 
 def public_values(setup: Setup) -> str:
-    return ", ".join(f"{name} = {value}" for name, value in setup.public_values.items())
+    return cases([setup.public_values])
+
+
+def cases(tried: Sequence[Mapping[str, int]]) -> str:
+    """As `n = 64, 128`, or for several names as `a = 1, b = 2; a = 3, b = 2`."""
+    if len(tried[0]) == 1:
+        [name] = tried[0]
+        return f"{name} = {', '.join(str(each[name]) for each in tried)}"
+    return "; ".join(", ".join(f"{name} = {value}" for name, value in each.items()) for each in tried)
+
+
+def reach_lines(reach: Reach | None) -> list[str]:
+    """What did not run, of the code that `verify` reaches."""
+    if reach is None:
+        return []
+    missed = sum(each.instructions for each in reach.not_run)
+    lines = [f"not run: {missed:,} of the {reach.instructions:,} instructions that verify reaches"] * bool(missed)
+    for each in reach.not_run[:_MOST_NOT_RUN]:
+        at, finding = each.location, ", where verify finds a leak" * each.has_finding
+        source = f" ({at.file}:{at.line})" if at.file else ""
+        lines.append(
+            f"  {counted(each.instructions, 'instruction')}, as at {at.function}+{at.offset:#x}{source}{finding}"
+        )
+    if len(reach.not_run) > _MOST_NOT_RUN:
+        lines.append(f"  and more in {counted(len(reach.not_run) - _MOST_NOT_RUN, 'other function')}")
+    return lines + [f"note: {caveat}" for caveat in reach.caveats]
 
 
 def returned(result: Ran) -> str:
@@ -48,12 +75,10 @@ def returned(result: Ran) -> str:
     return "varies" if len(result.returns) >= 5 else ", ".join(map(str, sorted(result.returns)))
 
 
-def values(result: Ran) -> str:
-    return "; ".join(
-        filter(
-            None, (public_values(result.setup), f"return value{'s' * (1 < len(result.returns) < 5)} {returned(result)}")
-        )
-    )
+def values(result: Ran, tried: Sequence[Mapping[str, int]] = ()) -> str:
+    """With the public values that were `tried`, or else those of the result's set-up."""
+    returns = f"return value{'s' * (1 < len(result.returns) < 5)} {returned(result)}"
+    return "; ".join(filter(None, (cases(tried or [result.setup.public_values]), returns)))
 
 
 def describe(processor: Processor) -> str:

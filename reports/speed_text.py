@@ -10,8 +10,12 @@ from ctcheck.reports.plain import printable, table
 
 def render(results: Sequence[SpeedResult]) -> str:
     timed = [results[i] for i in measured.side_by_side(results) if results[i].cycles is not None]
-    reasons = "".join(printable(f"inconclusive: {measured.title(r)}: {r.reason}") + "\n" for r in results if r.reason)
+    reasons = "".join(printable(f"{r.verdict}: {_name(r)}: {r.reason}") + "\n" for r in results if r.reason)
     return "\n".join(filter(None, (_table(timed) if timed else "", reasons, _notes(results))))
+
+
+def _name(result: SpeedResult) -> str:
+    return " with ".join(filter(None, (measured.title(result), measured.public_values(result.setup))))
 
 
 def _table(results: Sequence[SpeedResult]) -> str:
@@ -21,6 +25,7 @@ def _table(results: Sequence[SpeedResult]) -> str:
         "returns": [measured.returned(result) for result in results],
         "cycles": [cycles(result.cycles or 0) for result in results],
         "95% interval": [" to ".join(map(cycles, result.cycles_interval or ())) for result in results],
+        "per byte": [f"{result.cycles_per_byte:,.2f}" if result.cycles_per_byte else "" for result in results],
         "alone": [_latency(result) for result in results],
         "per second": [f"{result.operations_per_second:,.0f}" for result in results],
         "against": [cycles(rival.cycles) if rival else "" for rival in rivals],
@@ -43,4 +48,6 @@ def _ratio(rival: Comparison) -> str:
 def _notes(results: Sequence[SpeedResult]) -> str:
     rival = next((result.against for result in results if result.against), None)
     meaning = printable(f"A ratio above 1 means faster than {rival.binary}.") + "\n" if rival else ""
-    return meaning + measured.processor_lines(results)
+    shared = dict.fromkeys(_name(result) for result in results if result.shared_core)
+    busy = printable(f"These never had the core to themselves, so they may be faster: {', '.join(shared)}.") + "\n"
+    return meaning + busy * bool(shared) + measured.processor_lines(results)

@@ -19,7 +19,7 @@ from ctcheck.measure.source import Reference
 from ctcheck.storage import cached
 from ctcheck.target import Target
 
-Mode = Literal["timing", "memcheck"]
+Mode = Literal["timing", "memcheck", "loops"]
 PROGRAM, LIBRARIES = "harness", "lib"
 
 _CXX_LIBRARY, _CXX_PREFIXES = "libstdc++.so.6", ("_Z", "__cxa_", "__gxx_")
@@ -29,10 +29,15 @@ _CROSS_PACKAGES = {
 }
 _NATIVE = Path(__file__).with_name("native")
 _SOURCES: dict[Mode, tuple[str, ...]] = {
-    "timing": ("inputs.c", "supervisor.c", "worker.c"),
-    "memcheck": ("inputs.c", "memcheck.c"),
+    "timing": ("frames.c", "inputs.c", "supervisor.c", "worker.c"),
+    "memcheck": ("frames.c", "inputs.c", "memcheck.c"),
+    "loops": ("frames.c", "loops.c"),
 }
-_FLAGS: dict[Mode, tuple[str, ...]] = {"timing": ("-O2",), "memcheck": ("-O1", "-DMEMCHECK", "-idirafter/usr/include")}
+_FLAGS: dict[Mode, tuple[str, ...]] = {
+    "timing": ("-O2",),
+    "memcheck": ("-O1", "-DMEMCHECK", "-idirafter/usr/include"),
+    "loops": ("-O2",),
+}
 
 
 @dataclass(frozen=True)
@@ -50,16 +55,11 @@ class Setup:
 
 
 @dataclass(frozen=True, eq=False)
-class Harness:
-    """`folder` holds the program, and links to the shared libraries that it needs. No binary defines `undefined`."""
+class Program:
+    """What a machine runs. `folder` holds it, and links to the shared libraries that it needs."""
 
-    target: Target
-    layout: Layout
-    classes: Sequence[InputClass]
     arch: str
-    sha256: str
     folder: Path
-    undefined: tuple[str, ...]
 
     @property
     def program(self) -> Path:
@@ -69,6 +69,17 @@ class Harness:
     def library_path(self) -> str:
         """LD_LIBRARY_PATH for a run on this machine."""
         return os.pathsep.join(filter(None, (str(self.folder / LIBRARIES), os.environ.get("LD_LIBRARY_PATH"))))
+
+
+@dataclass(frozen=True, eq=False)
+class Harness(Program):
+    """The program that makes one contract's calls. No binary defines `undefined`."""
+
+    target: Target
+    layout: Layout
+    classes: Sequence[InputClass]
+    sha256: str
+    undefined: tuple[str, ...]
 
     @property
     def binary(self) -> str:
@@ -107,10 +118,10 @@ def build(target: Target, layout: Layout, classes: Sequence[InputClass], folder:
         *(str(archive.absolute()) for archive in given.archives),
         *(f"-l:{libraries.soname(library)}" for library in given.libraries),
     ]
-    undefined = _link(inputs, image.arch, mode, folder)
+    undefined = link("contract.c", inputs, image.arch, mode, folder)
     if any(name.startswith(_CXX_PREFIXES) for name in undefined) and libraries.system_library(image.arch, _CXX_LIBRARY):
-        undefined = _link([*inputs, f"-l:{_CXX_LIBRARY}"], image.arch, mode, folder)
-    return Harness(target, layout, classes, image.arch, image.sha256, folder, tuple(undefined))
+        undefined = link("contract.c", [*inputs, f"-l:{_CXX_LIBRARY}"], image.arch, mode, folder)
+    return Harness(image.arch, folder, target, layout, classes, image.sha256, tuple(undefined))
 
 
 def _reference(image: Image, name: str, aliases: dict[Unit, list[str]]) -> Reference:
@@ -153,7 +164,7 @@ def _runtime(arch: str, mode: Mode) -> list[Path]:
     return sorted(cached("harness", key, fill).glob("*.o"))
 
 
-def _link(inputs: Sequence[str], arch: str, mode: Mode, folder: Path) -> list[str]:
+def link(generated: str, inputs: Sequence[str], arch: str, mode: Mode, folder: Path) -> list[str]:
     """Returns the symbols that nothing defines. Only a call that gets to one of them fails."""
     linker = (
         "--wrap=main",
@@ -170,7 +181,7 @@ def _link(inputs: Sequence[str], arch: str, mode: Mode, folder: Path) -> list[st
         f"-Wl,{','.join(linker)}",
         f"-L{LIBRARIES}",
         f"-o{PROGRAM}",
-        "contract.c",
+        generated,
         *map(str, _runtime(arch, mode)),
         *(word for each in inputs for word in ("-Xlinker", each)),  # whatever a file is called, it is no source
         "-Wl,--as-needed",

@@ -81,6 +81,16 @@ class Layout:
     def has_secrets(self) -> bool:
         return any(any(cell.secret_ranges()) for cell in self.with_role("secret"))
 
+    @property
+    def data_size(self) -> int | None:
+        """How many bytes the public values add to the buffer to which they add most. Inputs count before outputs."""
+        grown = [
+            (cell.role != "out", cell.size - cell.argument.size.constant)
+            for cell in self.cells
+            if isinstance(cell.argument, Buffer) and cell.argument.size.terms
+        ]
+        return max(grown)[1] if grown else None
+
     def filled(self, contents: Mapping[Cell, bytes], background: bytes | None = None) -> bytes:
         """The varied part, with the secret bytes of some cells replaced."""
         varied = bytearray((self.image if background is None else background)[: self.extent("secret")])
@@ -96,9 +106,9 @@ def check_public_names(contracts: Sequence[Contract], options: Options) -> None:
         raise InputError(f"--public sets {name}, but no contract has `public {name}`.{suggestion(name, known)}")
 
 
-def lay_out(contract: Contract, options: Options) -> Layout:
+def lay_out(contract: Contract, options: Options, public: Mapping[str, int] = {}) -> Layout:
     """Bytes that are not given are drawn from the seed."""
-    values = {scalar.name: _public_value(scalar, options) for scalar in contract.scalars if not scalar.secret}
+    values = {scalar.name: _public_value(scalar, public) for scalar in contract.scalars if not scalar.secret}
     unplaced = [Cell(scalar, 0, 8) for scalar in contract.scalars]
     unplaced += [Cell(buffer, 0, buffer.size.given(values)) for buffer in contract.buffers]
     cells, end = [], 0
@@ -122,8 +132,12 @@ def lay_out(contract: Contract, options: Options) -> Layout:
     return Layout(tuple(cells), bytes(image), options.seed, values)
 
 
-def _public_value(scalar: Scalar, options: Options) -> int:
-    value = options.public.get(scalar.name, min(DEFAULT_PUBLIC_VALUE, scalar.maximum))
+def default_value(scalar: Scalar) -> int:
+    return min(DEFAULT_PUBLIC_VALUE, scalar.maximum)
+
+
+def _public_value(scalar: Scalar, public: Mapping[str, int]) -> int:
+    value = public.get(scalar.name, default_value(scalar))
     if not 0 <= value <= scalar.maximum:
         raise InputError(f"--public sets {scalar.name} to {value}, but it must lie between 0 and {scalar.maximum}.")
     return value

@@ -17,7 +17,7 @@ from typing import IO, Any, TypeVar
 
 from ctcheck import toolchain
 from ctcheck.measure.frames import Frame, lost, read_job
-from ctcheck.measure.harness import Harness
+from ctcheck.measure.harness import Program
 
 Result = TypeVar("Result")
 Progress = Callable[[str, str], None]  # a machine's name, and what it is doing
@@ -44,13 +44,13 @@ run() {
 class Job:
     """One run of a harness. `seconds` is its time budget, if any. While alive it writes every `silence` seconds."""
 
-    harness: Harness
+    harness: Program
     arguments: tuple[str, ...]
     seconds: float | None
     silence: float
 
 
-def script(jobs: Sequence[Job], launch: Callable[[Harness], Sequence[str]]) -> str:
+def script(jobs: Sequence[Job], launch: Callable[[Program], Sequence[str]]) -> str:
     """`launch` gives the words that start a harness."""
     commands = (shlex.join((job.harness.folder.name, *launch(job.harness), *job.arguments)) for job in jobs)
     return _RUN + "".join(f"run {command} || exit\n" for command in commands)
@@ -118,7 +118,7 @@ def _end(process: subprocess.Popen[bytes] | None) -> None:
             (os.killpg if os.getpgid(process.pid) == process.pid else os.kill)(process.pid, signal.SIGTERM)
 
 
-def _launch_here(harness: Harness) -> list[str]:
+def _launch_here(harness: Program) -> list[str]:
     return ["env", f"LD_LIBRARY_PATH={harness.library_path}", str(harness.program)]
 
 

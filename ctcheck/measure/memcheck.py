@@ -7,24 +7,29 @@ import re
 import shutil
 import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ctcheck import toolchain
 from ctcheck.findings import Doubt, Finding, VerifyResult
 from ctcheck.measure.frames import Frame, lost, read_job
 from ctcheck.measure.harness import Harness, Setup
 from ctcheck.measure.inputs import InputClass, Layout, check_public_names, fixed_classes, typical_class
+from ctcheck.measure.lengths import Choice, choose_lengths
 from ctcheck.measure.machines import Job, Progress, script
 from ctcheck.measure.options import DEFAULTS, Options
 from ctcheck.measure.planning import harnesses_for
+from ctcheck.measure.reach import Reach
 from ctcheck.measure.recording import Recording
 from ctcheck.measure.valgrind import read_errors
 from ctcheck.parallel import ordered_map
-from ctcheck.taint.verify import verify
+from ctcheck.taint.analysis import Analysis
+from ctcheck.taint.checks.names import require_named, require_reached
+from ctcheck.taint.verify import result as result_of
 from ctcheck.target import Target
+from ctcheck.witness.search import with_witnesses
 
 _XML = "memcheck.xml"
 _FLAGS = (
@@ -47,7 +52,11 @@ _NO_SECRETS = "the contract has no secret input. Mark one, as in `secret k[32]`.
 
 @dataclass(frozen=True)
 class MemcheckResult:
-    """`disagrees` is true where one of the two checks reports a leak and the other, in `verify`, reports none."""
+    """`disagrees` is true where one of the two checks reports a leak and the other, in `verify`, reports none.
+
+    `confirmed` is true if `verify` has a witness for a finding that is not waived. `setup` is that of the first of the
+    `cases` that has a finding or a doubt.
+    """
 
     function: str
     verdict: Literal["no-leak-found", "leak", "inconclusive"]
@@ -59,6 +68,9 @@ class MemcheckResult:
     doubts: tuple[Doubt, ...]
     verify: VerifyResult | None
     disagrees: bool
+    confirmed: bool = False
+    cases: tuple[dict[str, int], ...] = ()
+    reach: Reach | None = None
 
 
 def memcheck(
@@ -66,23 +78,41 @@ def memcheck(
     *,
     options: Options = DEFAULTS,
     with_verify: bool = True,
+    waive: Callable[[VerifyResult], VerifyResult] = lambda result: result,
     jobs: int | None = None,
     progress: Progress = lambda machine, doing: None,
 ) -> list[MemcheckResult]:
-    """One result for each target."""
+    """One result for each target. `waive` marks the findings of `verify` that the user accepts."""
     valgrind = toolchain.find("valgrind", "valgrind")
     version = toolchain.run(valgrind, "--version").strip().removeprefix("valgrind-")
     check_public_names([target.contract for target in targets], options)
-    with harnesses_for(targets, options, _classes, "memcheck") as harnesses:
 
-        def check(target: Target) -> MemcheckResult:
-            return _check(harnesses[target], valgrind, version, options.patience, with_verify)
+    def survey(target: Target) -> tuple[Choice, VerifyResult | None]:
+        if not with_verify:
+            return choose_lengths(target, options), None
+        require_named([target])
+        analysis = Analysis(target)
+        log = analysis.settle()
+        require_reached([target], log.named)
+        proof = waive(result_of(analysis, log))
+        return choose_lengths(target, options, log), with_witnesses(target, proof) if proof.verdict == "leak" else proof
 
-        results = []
-        for result in ordered_map(check, targets, jobs):
-            results.append(result)
-            progress("local", f"{len(results)} of {len(targets)} checked")
-        return results
+    progress("local", "choosing lengths")
+    surveys = list(ordered_map(survey, targets, jobs))
+    cases = [case for choice, _ in surveys for case in choice.cases]
+    with harnesses_for(cases, options, _classes, "memcheck") as harnesses:
+        runs = {}
+        for case, run in zip(
+            harnesses,
+            ordered_map(lambda each: _check(each, valgrind, options.patience), list(harnesses.values()), jobs),
+            strict=True,
+        ):
+            runs[case] = run
+            progress("local", f"{len(runs)} of {len(harnesses)} checked")
+        return [
+            _result([(harnesses[case], runs[case]) for case in choice.cases], version, choice.reach, proof)
+            for choice, proof in surveys
+        ]
 
 
 def _classes(layout: Layout, options: Options) -> list[InputClass]:
@@ -90,31 +120,50 @@ def _classes(layout: Layout, options: Options) -> list[InputClass]:
     return [typical, *(each for each in fixed_classes(layout, options.classes) if each.template != typical.template)]
 
 
-def _check(harness: Harness, valgrind: Path, version: str, patience: int, with_verify: bool) -> MemcheckResult:
-    target, recording = harness.target, Recording(harness)
-    findings, doubts = list[Finding](), list[Doubt]()
-    if harness.arch == toolchain.host_arch():
-        findings, doubts = _run(recording, valgrind, patience)
-    elif emulated := shutil.which(f"valgrind-{harness.arch}"):
-        findings, doubts = _run(recording, Path(emulated), patience)
-    else:
-        doubts.append(Doubt(f"this code is for {harness.arch}, which valgrind runs only on such a machine."))
-    if not (findings or doubts or harness.layout.has_secrets or target.settings.secret_globals):
+class _Outcome(NamedTuple):
+    findings: list[Finding]
+    doubts: list[Doubt]
+    returns: list[int]
+
+
+def _check(harness: Harness, valgrind: Path, patience: int) -> _Outcome:
+    recording = Recording(harness)
+    program = valgrind if harness.arch == toolchain.host_arch() else shutil.which(f"valgrind-{harness.arch}")
+    if program is None:
+        return _Outcome(
+            [], [Doubt(f"this code is for {harness.arch}, which valgrind runs only on such a machine.")], []
+        )
+    return _Outcome(*_run(recording, Path(program), patience), recording.returns)
+
+
+def _result(
+    runs: Sequence[tuple[Harness, _Outcome]], version: str, reach: Reach, proof: VerifyResult | None
+) -> MemcheckResult:
+    """Of one target, from the runs of all its cases."""
+    shown = max(runs, key=lambda run: (bool(run[1].findings), bool(run[1].doubts)))[0]
+    findings: dict[object, Finding] = {}
+    for finding in (each for _, outcome in runs for each in outcome.findings):
+        findings.setdefault((finding.kind, finding.location), finding)
+    doubts = list(dict.fromkeys(each for _, outcome in runs for each in outcome.doubts))
+    has_secrets = shown.target.settings.secret_globals or any(harness.layout.has_secrets for harness, _ in runs)
+    if not (findings or doubts or has_secrets):
         doubts.append(Doubt(_NO_SECRETS))
-    proof = verify(target) if with_verify else None
     verdict: Literal["no-leak-found", "leak", "inconclusive"]
     verdict = "leak" if findings else "inconclusive" if doubts else "no-leak-found"
     return MemcheckResult(
-        target.contract.function,
+        shown.target.contract.function,
         verdict,
-        harness.setup("local"),
+        shown.setup("local"),
         version,
-        tuple(each.name for each in harness.classes),
-        tuple(recording.returns),
-        tuple(findings),
+        tuple(dict.fromkeys(each.name for harness, _ in runs for each in harness.classes)),
+        tuple(dict.fromkeys(each for _, outcome in runs for each in outcome.returns))[:5],
+        tuple(findings.values()),
         tuple(doubts),
         proof,
         disagrees=bool(proof and (verdict, proof.verdict) in (("leak", "proved"), ("no-leak-found", "leak"))),
+        confirmed=bool(proof and any(each.witness and not each.waiver for each in proof.findings)),
+        cases=tuple(harness.layout.public_values for harness, _ in runs),
+        reach=reach,
     )
 
 
@@ -122,9 +171,7 @@ def _run(recording: Recording, valgrind: Path, patience: int) -> tuple[list[Find
     harness = recording.harness
     launch = ["env", f"LD_LIBRARY_PATH={harness.library_path}", str(valgrind), *_FLAGS, str(harness.program)]
     job = Job(harness, (str(patience),), seconds=None, silence=patience)
-    # The same target may be checked twice at once.
-    folder = harness.folder / f"run-{os.getpid()}"
-    folder.mkdir(exist_ok=True)
+    folder = harness.folder
     done = subprocess.run(["sh", "-c", script([job], lambda _: launch)], cwd=folder, stdout=subprocess.PIPE)
     frames = list(read_job(io.BytesIO(done.stdout)))
     libraries = (os.fsdecode(payload).partition(" ") for kind, payload in frames if kind == "library")

@@ -16,16 +16,21 @@ MAX_LIFETIME_MINUTES = 24 * 60
 class Options:
     """Budgets are for each function, and each check has its own defaults for those left unset.
 
-    `public` gives values to public arguments. `patience` is how many seconds one call may take.
+    `public` gives each public argument a value, or several to try in turn.
+    `patience` is how many seconds one call may take.
     """
 
     seconds: float | None = None
     measurements: int | None = None
     seed: int = 0
     cpu: int | None = None
-    public: Mapping[str, int] = field(default_factory=dict)
+    public: Mapping[str, int | tuple[int, ...]] = field(default_factory=dict)
     classes: tuple[str, ...] = FIXED_CLASSES
     patience: int = 10
+
+    def values_of(self, name: str) -> tuple[int, ...]:
+        values = self.public.get(name, ())
+        return (values,) if isinstance(values, int) else values
 
 
 DEFAULTS = Options()

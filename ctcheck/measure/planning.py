@@ -1,11 +1,13 @@
 """From targets to the jobs that each machine runs."""
 
 import contextlib
+import itertools
+import math
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ctcheck.binary.describe import require_linux
 from ctcheck.binary.image import load
@@ -16,6 +18,24 @@ from ctcheck.measure.inputs import InputClass, Layout, check_public_names, lay_o
 from ctcheck.measure.machines import Job, Local, Machine
 from ctcheck.measure.options import MAX_MEASUREMENTS, MAX_SECONDS, Options
 from ctcheck.target import Target
+
+MOST_CASES = 256
+
+
+class Case(NamedTuple):
+    """A target with values for its public arguments. Any that is left out gets its default."""
+
+    target: Target
+    public: tuple[tuple[str, int], ...] = ()
+
+
+def given_cases(target: Target, options: Options) -> list[Case]:
+    """Every combination of the values that the options give."""
+    names = [each.name for each in target.contract.scalars if not each.secret and options.values_of(each.name)]
+    choices = [[(name, value) for value in dict.fromkeys(options.values_of(name))] for name in names]
+    if (count := math.prod(map(len, choices))) > MOST_CASES:
+        raise InputError(f"--public makes {count:,} cases of {target.contract.function}. Give at most {MOST_CASES}.")
+    return [Case(target, public) for public in itertools.product(*choices)]
 
 
 def assign(targets: Sequence[Target], machines: Sequence[Machine], options: Options) -> dict[Machine, list[Target]]:
@@ -55,19 +75,18 @@ def cannot_run(machine: Machine, harness: Harness) -> str | None:
 
 @contextlib.contextmanager
 def harnesses_for(
-    targets: Sequence[Target],
+    cases: Sequence[Case],
     options: Options,
     classes: Callable[[Layout, Options], list[InputClass]],
     mode: Mode = "timing",
-) -> Iterator[dict[Target, Harness]]:
+) -> Iterator[dict[Case, Harness]]:
     """All are built before any runs, so that bad input costs no instance and no compiler disturbs a measurement."""
-    distinct = list(dict.fromkeys(targets))
+    layouts = {case: lay_out(case.target.contract, options, dict(case.public)) for case in cases}
     with tempfile.TemporaryDirectory(prefix="ctcheck-") as folder:
-        harnesses = {}
-        for index, target in enumerate(distinct):
-            layout = lay_out(target.contract, options)
-            harnesses[target] = build(target, layout, classes(layout, options), Path(folder, str(index)), mode)
-        yield harnesses
+        yield {
+            case: build(case.target, layout, classes(layout, options), Path(folder, str(index)), mode)
+            for index, (case, layout) in enumerate(layouts.items())
+        }
 
 
 def timing_job(

@@ -48,7 +48,7 @@ class Processor:
     part: int | None = None
 
 
-def _processor(fields: dict[str, Any]) -> Processor:
+def processor_of(fields: dict[str, Any]) -> Processor:
     name = fields.pop("name", "").strip()
     if "part" in fields:
         known = fields["implementer"] == _ARM and _ARM_PARTS.get(fields["part"])
@@ -91,7 +91,7 @@ class Recording:
     def _note(self, kind: str, value: Any) -> None:
         self.latest[kind] = value
         if kind == "processor":
-            self.processor = _processor(value)
+            self.processor = processor_of(value)
             if self.processor.emulated:
                 self.problem = EMULATED
         elif kind == "rate":

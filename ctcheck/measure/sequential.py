@@ -48,9 +48,12 @@ class Look:
 
 
 class SequentialTest:
-    """Classes go by their labels. The control is a part of the random class, except when it is compared with it."""
+    """Classes go by their labels. The control is a part of the random class, except when it is compared with it.
 
-    def __init__(self, classes: Sequence[InputClass]) -> None:
+    The false-alarm rate holds for so many `tests` together, as when a function is tested at several lengths.
+    """
+
+    def __init__(self, classes: Sequence[InputClass], tests: int = 1) -> None:
         names = [each.name for each in classes]
         self.random, self.control = names.index(RANDOM), names.index(CONTROL)
         self.fixed = [label for label, each in enumerate(classes) if not each.is_random]
@@ -59,7 +62,7 @@ class SequentialTest:
         self.pairs = list(itertools.combinations([*self.fixed, self.random], 2))
         self._compared = self._sides([*self.pairs, (self.random, self.control)])
         self._compared[0, -1, self.control] = 0
-        chances = 2 * len(self.pairs) * len(features.TESTS) * MOST_LOOKS
+        chances = 2 * tests * len(self.pairs) * len(features.TESTS) * MOST_LOOKS
         self.threshold = math.sqrt(2 * math.log(chances / FALSE_ALARM_RATE))
         self.measurements = 0
         self.looks: list[Look] = []

@@ -5,7 +5,7 @@ import tarfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from ctcheck.measure.harness import LIBRARIES, PROGRAM, Harness
+from ctcheck.measure.harness import LIBRARIES, PROGRAM, Program
 from ctcheck.measure.libraries import LOADERS, all_libraries
 from ctcheck.measure.machines import Job, script
 
@@ -33,7 +33,7 @@ def bundle(jobs: Sequence[Job]) -> bytes:
     return packed.getvalue()
 
 
-def _launch(harness: Harness) -> list[str]:
+def _launch(harness: Program) -> list[str]:
     libraries = f"{harness.folder.name}/{LIBRARIES}"
     loader = f"{libraries}/{LOADERS[harness.arch]}"
     return ["env", f"LD_LIBRARY_PATH={libraries}", loader, f"{harness.folder.name}/{PROGRAM}"]

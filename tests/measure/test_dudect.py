@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from ctcheck.contract import parse
-from ctcheck.measure.dudect import judge
+from ctcheck.measure.dudect import judge, judge_cases
 from ctcheck.measure.frames import Frame
 from ctcheck.measure.harness import Harness
 from ctcheck.measure.inputs import SLOTS, lay_out, leakage_classes, slot_counts
@@ -22,12 +22,24 @@ CYCLES_PER_TICK, STEP = 1.25, 26
 PROCESSOR = {"name": "Synthetic", "clock": "rdtsc", "core": 0, "emulated": False}
 
 
-def synthetic(
-    extra=lambda names, random: 0, count=11_000, seed=0, piece=1000, contract=CLEAN, planted=True, **processor
+def synthetic(*extra, **options):
+    return judge(*recorded(*extra, **options), "local")
+
+
+def at_lengths(*extras, seed=0, count=6000):
+    runs = [
+        recorded(extra, count, seed=[seed, n], contract="f(secret m[n], public n)", n=n + 1)
+        for n, extra in enumerate(extras)
+    ]
+    return judge_cases([harness for harness, _ in runs], (frames for _, frames in runs), "local")
+
+
+def recorded(
+    extra=lambda names, random: 0, count=11_000, seed=0, piece=1000, contract=CLEAN, planted=True, n=64, **processor
 ):
     """A 2,000-cycle call under drift, bursts of load and interrupts, on a clock that moves in steps of 32 cycles."""
     target = Target((Path("library.a"),), parse(contract))
-    layout = lay_out(target.contract, Options())
+    layout = lay_out(target.contract, Options(), {"n": n})
     classes = leakage_classes(layout, Options())
     random = np.random.default_rng(seed)
     labels = random.choice(len(classes), count, p=np.array(slot_counts(classes)) / SLOTS).astype(np.uint8)
@@ -47,7 +59,7 @@ def synthetic(
         Frame("finished", b"{}"),
         Frame("exit-0", b""),
     ]
-    return judge(Harness(target, layout, classes, "x86_64", "", Path(), ()), iter(frames), "local")
+    return Harness("x86_64", Path(), target, layout, classes, "", ()), iter(frames)
 
 
 def slower(name, cycles):
@@ -63,6 +75,22 @@ def test_a_small_leak_is_found_and_sized(cycles):
 
 def test_noise_alone_raises_no_alarm():
     assert {synthetic(seed=seed, count=6000).verdict for seed in range(100)} == {"no-leak-found"}
+
+
+def test_several_lengths_share_one_false_alarm_rate():
+    nothing = slower("zeros", 0)
+    results = [at_lengths(*[nothing] * 8, seed=seed, count=3000) for seed in range(5)]
+    assert {result.verdict for result in results} == {"no-leak-found"}
+    one, eight = at_lengths(nothing), results[0]
+    assert np.exp((eight.threshold**2 - one.threshold**2) / 2) == pytest.approx(8)
+    assert (eight.measurements, eight.bound_cycles) == (24_000, max(case.bound_cycles for case in eight.cases))
+    assert "tested with n = 1, 2, 3, 4, 5, 6, 7, 8" in dudect_text.render([eight])
+
+
+def test_the_length_that_leaks_decides_and_ends_the_test():
+    result = at_lengths(slower("control", 50), slower("zeros", 100), slower("zeros", 0))
+    assert [case.verdict for case in result.cases] == ["inconclusive", "leak"]
+    assert (result.verdict, result.setup.public_values) == ("leak", {"n": 2})
 
 
 def test_the_bound_covers_a_leak_that_is_too_small_to_find():

@@ -12,7 +12,7 @@ from ctcheck.measure.frames import read_job
 from ctcheck.measure.inputs import leakage_classes
 from ctcheck.measure.machines import Local, script
 from ctcheck.measure.options import Options
-from ctcheck.measure.planning import harnesses_for, timing_job
+from ctcheck.measure.planning import Case, harnesses_for, timing_job
 from ctcheck.measure.recording import Recording
 from ctcheck.target import Target
 from tests.measure.fixtures import FOREIGN, SUBJECTS
@@ -38,9 +38,11 @@ CALLS = "; ".join(
 
 def record(binaries, contract, measurements=300, **settings):
     target, options = Target(tuple(binaries), parse(contract)), Options(**settings)
-    with harnesses_for([target], options, leakage_classes) as harnesses:
-        recording = Recording(harnesses[target])
-        for output in Local().run([timing_job(harnesses[target], "dudect", options, 0, None, measurements)], print):
+    with harnesses_for([Case(target)], options, leakage_classes) as harnesses:
+        recording = Recording(harnesses[Case(target)])
+        for output in Local().run(
+            [timing_job(harnesses[Case(target)], "dudect", options, 0, None, measurements)], print
+        ):
             recording.count = sum(times.size for times, _ in recording.samples(output))
     return recording
 
@@ -52,8 +54,8 @@ def test_every_form_of_argument_and_result(subjects):
 
 def test_the_same_on_the_other_architecture(foreign_subjects, tmp_path):
     target = Target((foreign_subjects,), parse(CALLS))
-    with harnesses_for([target], Options(), leakage_classes) as harnesses:
-        job = timing_job(harnesses[target], "dudect", Options(), 0, None, 300)
+    with harnesses_for([Case(target)], Options(), leakage_classes) as harnesses:
+        job = timing_job(harnesses[Case(target)], "dudect", Options(), 0, None, 300)
         text = script([job], lambda harness: [*toolchain.emulator(FOREIGN), str(harness.program)])
         frames = list(read_job(io.BytesIO(subprocess.check_output(["sh", "-c", text], cwd=tmp_path))))
     assert [payload for kind, payload in frames if kind in ("returned", "fault")] == [b"1"]

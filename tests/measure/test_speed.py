@@ -16,19 +16,18 @@ BRIEF = ("--seconds", 0.01, "--format", "json")
 
 
 class Synthetic(Machine):
-    """A core whose frequency wanders under a coarse timer, with interrupts, and busy for a third of the time."""
+    """A core whose frequency wanders under a coarse timer, with interrupts, and shared for most of the time."""
 
-    def __init__(self, cycles):
+    def __init__(self, cycles, noise=0):
         super().__init__("synthetic", toolchain.host_arch())
-        self._cycles = cycles
+        self._cycles, self._noise = cycles, noise
 
     def run(self, jobs, progress):
-        random, labels = np.random.default_rng(0), np.tile(np.arange(4, dtype=np.uint8), 200)
+        random, labels = np.random.default_rng(0), np.tile(np.arange(5, dtype=np.uint8), 200)
         for turn, job in enumerate(jobs):
-            load, rate = 1.5 if turn // 10 % 3 == 0 else 1, 1.3 + 0.2 * np.sin(turn / 5)
-            cycles = (
-                np.array([load * 8 * self._cycles[job.harness.target.binaries[0]], 65536, 0, load * 1200])[labels] + 70
-            )
+            load, rate = 1.5 if turn // 10 % 5 else 1, 1.3 + 0.2 * np.sin(turn / 5)
+            call = self._cycles[job.harness.target.binaries[0]] * (1 + self._noise * random.normal())
+            cycles = np.array([load * 8 * call, 65536, 0, load * 1200, load * 2000])[labels] + 70
             cycles += (random.random(labels.size) < 0.05) * 30_000
             times = (np.floor(cycles / rate / 26 + random.random(labels.size)) * 26).astype("<u4")
             notes = {
@@ -53,6 +52,37 @@ def test_cycles_and_ratio_see_through_noise(subjects, other_build):
     low, high = result.against.ratio_interval
     assert 1.095 < low < 1.1 < high < 1.105
     assert "1.100 (" in speed_text.render([result])
+
+
+@pytest.mark.parametrize(
+    ("cycles", "noise", "verdict"),
+    [(900, 0, "measured"), (1040, 0, "measured"), (1060, 0, "regression"), (1050, 0.03, "inconclusive")],
+)
+def test_a_threshold_decides_only_outside_the_interval(subjects, other_build, cycles, noise, verdict):
+    machine = Synthetic({subjects: cycles, other_build: 1000}, noise)
+    [result] = speed([Target((subjects,), parse(CLEAN))], against=(other_build,), threshold=0.05, machines=[machine])
+    assert (result.verdict, result.against.threshold) == (verdict, 0.05)
+    assert (f"{verdict}: clean on synthetic: its time differs by +" in speed_text.render([result])) == (
+        verdict != "measured"
+    )
+
+
+def test_a_regression_fails_the_command(ctcheck, subjects, compile_source):
+    quick = compile_source("int spin(void) { return 0; }", toolchain.host_arch())
+    done = ctcheck("speed", subjects, "spin(30000)", "--against", quick, "--threshold", "10%", *BRIEF)
+    assert (done.returncode, results_of(done)[0]["verdict"]) == (1, "regression")
+
+
+def test_repeated_values_are_swept_and_give_cycles_per_byte(ctcheck, subjects):
+    words = ("takes_length(out r[2 * n + 16], public n)", CLEAN, "--public", "n=0,16", "--public", "n=100")
+    results = results_of(ctcheck("speed", subjects, *words, *BRIEF))
+    assert [(each["returns"], each["bytes"]) for each in results] == [([0], 0), ([16], 32), ([100], 200), ([0], None)]
+    assert [each["cycles_per_byte"] for each in results] == [
+        None,
+        results[1]["cycles"] / 32,
+        results[2]["cycles"] / 200,
+        None,
+    ]
 
 
 def test_results_show_what_ran(ctcheck, subjects):
@@ -82,6 +112,9 @@ def test_builds_with_the_same_symbols_are_linked_apart(ctcheck, subjects, other_
         (("takes_length(out r[n - 100], public n)",), "r would have -36 bytes"),
         (("clean(secret k[4000000000])",), "Measure it on at most"),
         ((CLEAN, "--seconds", "nan"), "not a number"),
+        ((CLEAN, "--threshold", "5"), "--threshold is for --against"),
+        ((CLEAN, "--threshold", "-5"), "not a percentage"),
+        (("spin(public n)", "--public", "n=" + ",".join(map(str, range(300)))), "Give at most 256"),
         ((CLEAN, "--cpu", 1023), "--cpu 1023"),
         ((CLEAN, "--against", "missing.a"), "missing.a"),
     ],

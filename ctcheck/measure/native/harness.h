@@ -47,10 +47,12 @@ void ctcheck_map_arena(void);
 void ctcheck_prepare(uint64_t *varied, unsigned label, uint64_t *seed);
 void ctcheck_load(const uint64_t *varied);
 uintptr_t ctcheck_library_base(const char *name);
+void ctcheck_report_fault(const char *what, uint64_t value, size_t call, unsigned label);
+
+// frames.c
 _Noreturn void ctcheck_fail(const char *what);
 void ctcheck_send(const char *kind, const void *payload, size_t size);
 __attribute__((format(printf, 2, 3))) void ctcheck_report(const char *kind, const char *json, ...);
-void ctcheck_report_fault(const char *what, uint64_t value, size_t call, unsigned label);
 
 // SplitMix64.
 static inline uint64_t next_random(uint64_t *seed) {

@@ -1,12 +1,9 @@
-// The arena and its contents, and the frames in which results leave on descriptor 3.
+// The arena and its contents.
 #include "harness.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <link.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -21,35 +18,6 @@ static void limit_start(int argc, char **argv) {
     if (argc > 1) alarm(atoi(argv[1]) + 1);
 }
 __attribute__((section(".preinit_array"), used)) static void (*const before_constructors)(int, char **) = limit_start;
-
-_Noreturn void ctcheck_fail(const char *what) {
-    dprintf(STDERR_FILENO, "%s: %s\n", what, strerror(errno));
-    _exit(125);
-}
-
-static void write_all(const char *bytes, size_t size) {
-    while (size) {
-        ssize_t written = write(RESULTS, bytes, size);
-        if (written < 0 && errno == EINTR) continue;
-        if (written < 0) ctcheck_fail("cannot write results");
-        bytes += written, size -= written;
-    }
-}
-
-void ctcheck_send(const char *kind, const void *payload, size_t size) {
-    char header[64];
-    write_all(header, snprintf(header, sizeof header, "%s %zu\n", kind, size));
-    write_all(payload, size);
-}
-
-void ctcheck_report(const char *kind, const char *json, ...) {
-    char text[1024];
-    va_list values;
-    va_start(values, json);
-    vsnprintf(text, sizeof text, json, values);
-    va_end(values);
-    ctcheck_send(kind, text, strlen(text));
-}
 
 void ctcheck_report_fault(const char *what, uint64_t value, size_t call, unsigned label) {
     ctcheck_report("fault", "{\"what\": \"%s\", \"value\": %" PRIu64 ", \"call\": %zu, \"label\": %u}", what, value,

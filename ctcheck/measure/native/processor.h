@@ -66,5 +66,11 @@ static inline void identify(char *json, size_t size) {
 }
 #endif
 
+// As fast as the core can dispatch. It slows down while another thread shares the core, which a chain hardly does.
+static inline uint64_t canary(void) {
+    for (int i = 0; i < 64; i++) __asm__ volatile(".rept 192\nnop\n.endr");
+    return 0;
+}
+
 // Takes `cycles` cycles, a constant, because each addition needs the one before.
 #define DELAY(value, cycles) __asm__ volatile(".rept " #cycles "\n" ONE_CYCLE "\n.endr" : "+r"(value) : : "cc")

@@ -3,7 +3,6 @@
 #include "timing.h"
 
 #include <poll.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,13 +11,6 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-static void pin(int cpu) {
-    cpu_set_t set;
-    CPU_ZERO(&set);
-    CPU_SET(cpu < 0 ? sched_getcpu() : cpu, &set);
-    if (sched_setaffinity(0, sizeof set, &set)) ctcheck_fail("cannot run on the CPU that --cpu names");
-}
 
 // False when one call took more than `patience` seconds. Time spent waiting for the reader does not count.
 static bool await(pid_t worker, const struct progress *progress, int patience, const sigset_t *child, int *status) {

@@ -2,6 +2,7 @@
 #pragma once
 #include "harness.h"
 
+#include <sched.h>
 #include <time.h>
 
 enum { MAX_BATCH = 4096, MAX_RETURNS = 5 };
@@ -25,6 +26,14 @@ struct progress {
 };
 
 void ctcheck_work(const struct budget *budget, struct progress *progress);
+
+// To the CPU that it is on, if `cpu` is negative.
+static inline void pin(int cpu) {
+    cpu_set_t set;
+    CPU_ZERO(&set);
+    CPU_SET(cpu < 0 ? sched_getcpu() : cpu, &set);
+    if (sched_setaffinity(0, sizeof set, &set)) ctcheck_fail("cannot run on the CPU that --cpu names");
+}
 
 static inline double seconds_now(void) {
     struct timespec now;

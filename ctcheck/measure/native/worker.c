@@ -17,7 +17,7 @@ enum {
     BATCH_BYTES = 1 << 18,         // prepared inputs stay in the second-level cache
     GROWTH_KILOBYTES = 256 << 10,  // a worker whose calls never free their memory is replaced
 };
-enum { CALL_SAMPLE, CHAIN_SAMPLE, EMPTY_SAMPLE, ALONE_SAMPLE };  // the labels of `speed`
+enum { CALL_SAMPLE, CHAIN_SAMPLE, EMPTY_SAMPLE, ALONE_SAMPLE, CANARY_SAMPLE };  // the labels of `speed`
 
 static const struct plan *const plan = &ctcheck_plan;
 static struct progress *progress;
@@ -238,7 +238,8 @@ static bool inputs_are_intact(void) {
            !memcmp(ctcheck_arena + split, plan->image + split, plan->input_size - split);
 }
 
-// One round of `speed`, on class 0. Between the calls stand a chain of known length and the cost of timing nothing.
+// One round of `speed`, on class 0. Between the calls stand a chain of known length, the cost of timing nothing, and
+// the canary.
 static void measure_speed(const struct budget *budget) {
     static unsigned char labels[MAX_BATCH];
     double cycles_per_tick = report_rate();
@@ -254,11 +255,13 @@ static void measure_speed(const struct budget *budget) {
     size_t count = 0;
     for (unsigned sample = 0;; sample++) {
         labels[count] = CALL_SAMPLE, times[count++] = ticks;
+        if (back_to_back || ticks * cycles_per_tick > SAMPLE_CYCLES || sample % 16 == 0)
+            labels[count] = CANARY_SAMPLE, times[count++] = timed_run(canary, 1, &unused);
         labels[count] = EMPTY_SAMPLE, times[count++] = timed_run(nothing, 1, &unused);
         if (repeats > 1) labels[count] = ALONE_SAMPLE, times[count++] = time_repeats(1);
         if (sample % (back_to_back ? 2 : 16) == 0)
             labels[count] = CHAIN_SAMPLE, times[count++] = timed_run(addition_chain, 1, &unused);
-        if (count + 4 > MAX_BATCH || seconds_now() - progress->started > budget->seconds) break;
+        if (count + 5 > MAX_BATCH || seconds_now() - progress->started > budget->seconds) break;
         ticks = time_repeats(repeats);
     }
     send_samples(labels, count);
