@@ -16,7 +16,7 @@ from ctcheck.reports.plain import table
 from ctcheck.target import Target
 from ctcheck.uarch_models.mca import Mca
 from ctcheck.uarch_models.model import Model, load
-from ctcheck.uarch_models.picks import PICKS_FILE
+from ctcheck.uarch_models.saved_picks import PICKS_FILE
 
 CPUS = ("icelake", "zen4", "zen5", "neoverse-n1", "neoverse-v1")
 # Neither rival has batches, so one call stands for each in ours.

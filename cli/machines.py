@@ -52,7 +52,7 @@ def machine_options(command: Command) -> Command:
     )
 
 
-def _machines(hosts: Sequence[str], types: Sequence[str], **ec2: Any) -> list["Machine"]:
+def chosen_machines(hosts: Sequence[str], types: Sequence[str], **ec2: Any) -> list["Machine"]:
     from ctcheck.measure.machines import Local
 
     machines: list[Machine] = []
@@ -80,17 +80,34 @@ def run_on_machines(
     format_name: str,
     output: Path | None,
 ) -> NoReturn:
-    """`parameters` are those of `machine_options` and `target_options`. After Ctrl-C, finished results are written."""
-    from ctcheck.measure.machines import Interrupted
-
+    """`parameters` are those of `machine_options` and `target_options`."""
     where = take(parameters, "hosts", "types", *_EC2_OPTIONS)
-    machines = _machines(**where)
+    machines = chosen_machines(**where)
     architectures = sorted({machine.arch for machine in machines}) if where["hosts"] or where["types"] else None
     targets = select_targets(purpose, architectures, **parameters)
+
+    def runnable(**arguments: Any) -> Sequence[Any]:
+        results = measure(targets, **arguments)
+        return (_without_unrunnable_kernels(results) if architectures and parameters["kernels"] else None) or results
+
+    run_and_report(machines, runnable, render, format_name, output, where["dry_run"])
+
+
+def run_and_report(
+    machines: Sequence["Machine"],
+    measure: Callable[..., Sequence[Any]],
+    render: Callable[[Sequence[Any]], str],
+    format_name: str,
+    output: Path | None,
+    dry_run: bool,
+) -> NoReturn:
+    """After Ctrl-C, finished results are written."""
+    from ctcheck.measure.machines import Interrupted
+
     treat_signals_as_interrupts()
     try:
         try:
-            results = measure(targets, machines=machines, progress=status_line())
+            results = measure(machines=machines, progress=status_line())
         finally:
             progress("")
             for machine in machines:
@@ -100,10 +117,8 @@ def run_on_machines(
         if any(result.verdict != "inconclusive" for result in interruption.results):
             emit(render(interruption.results), output)
         raise
-    if where["dry_run"]:
+    if dry_run:
         _show_rehearsals(machines, format_name)
-    if architectures and parameters["kernels"]:
-        results = _without_unrunnable_kernels(results) or results
     emit(render(results), output)
     exit_with(result.verdict for result in results)
 
@@ -113,6 +128,7 @@ def _without_unrunnable_kernels(results: Sequence[Any]) -> list[Any]:
     from ctcheck.kernels.targets import needs_avx512
 
     refused = [each for each in results if needs_avx512(each.setup.label) and "SIGILL" in (each.reason or "")]
+    progress("")
     for machine, label in dict.fromkeys((each.setup.machine, each.setup.label) for each in refused):
         click.echo(f"ctcheck: {machine}: left out {label}, which this CPU cannot run", err=True)
     return [each for each in results if not any(each is other for other in refused)]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from ctcheck.reports import markdown
 from ctcheck.reports import uarch_tables as tables
 from ctcheck.reports.markdown import code
-from ctcheck.uarch_models.results import Estimate, Measurement
+from ctcheck.uarch_models.results import Estimate, Pick
 
 if TYPE_CHECKING:
     from ctcheck.uarch_models.picks import Study
@@ -23,7 +23,7 @@ def _folded(summary: str, body: str) -> str:
 
 
 def estimates(results: Sequence[Estimate], llvm: str) -> str:
-    parts = ["## Predicted cycles\n", _table(tables.estimate_rows(results), 2)]
+    parts = ["## Predicted cycles\n", _table(tables.estimate_rows(results), tables.text_columns(results))]
     if other := next((result.against for result in results if result.against), None):
         parts.append(f"A ratio above 1 means faster than {code(other.binary)}.\n")
     for result in results:
@@ -33,34 +33,48 @@ def estimates(results: Sequence[Estimate], llvm: str) -> str:
         if result.blocks:
             parts.append(_table(tables.block_rows(result), 2))
         parts += [f"Note: {code(assumption)}\n" for assumption in result.assumptions]
-    return markdown.document([*parts, f"Predicted by llvm-mca {llvm}. {tables.NOT_MODELLED}\n"])
+    return markdown.document([*parts, f"Predicted by {tables.predictor(llvm, results)}. {tables.NOT_MODELLED}\n"])
 
 
-def report(study: "Study", measurements: Sequence[Measurement]) -> str:
+def _cell(pick: Pick | None) -> str:
+    if pick is None or pick.variant is None:
+        return tables.margin(pick) if pick else "-"
+    basis = [pick.basis] * (pick.basis != "predicted")
+    overruled = [f"**{code(text)}**" for text in [tables.disagreement(pick)] if text]
+    return ", ".join([f"**{code(pick.variant)}**", *basis, code(tables.margin(pick)), *overruled])
+
+
+def report(study: "Study") -> str:
     by_cpu = tables.picks_by_cpu(study)
-    overview = [["operation", *map(code, by_cpu)]]
-    for row in zip(*by_cpu.values(), strict=True):
-        cells = (f"**{pick.variant}**, {tables.margin(pick)}" if pick.variant else tables.margin(pick) for pick in row)
-        overview.append([row[0].operation, *cells])
-    parts = ["## Picks\n", markdown.table(overview), f"Predicted by llvm-mca {study.llvm}. {tables.TIES}\n"]
+    overview = [["operation", *(" ".join(map(code, (cpu, *own[0].caveats))) for cpu, own in by_cpu.items())]]
+    for operation, picks in tables.picks_by_operation(study).items():
+        overview.append([code(operation), *(_cell(picks.get(cpu)) for cpu in by_cpu)])
+    source = f"Predicted by {tables.predictor(study.llvm, study.estimates.values())}."
+    parts = ["## Picks\n", markdown.table(overview), f"{source} {tables.TIES} {tables.MEASURED}\n"]
+    parts += (f"Note: {code(note)}\n" for note in tables.notes(study))
     for model in study.models:
         own = by_cpu[model.name]
         parts += [
             f"### {code(model.title)}\n",
-            *(f"{code(text)}\n" for text in (model.evidence, *tables.exclusions(own))),
+            *(f"{code(text)}\n" for text in (tables.about(model, own), *tables.exclusions(own))),
         ]
         for pick in own:
             result = study.estimates.get((model.name, pick.operation, pick.variant or ""))
             if result and result.blocks:
                 block = result.blocks[0]
                 where = f"{block.share:.0%} of the time is in {code(tables.place(block))}"
-                parts.append(f"{pick.operation}, {pick.variant}: {where}, limited by {code(tables.limit(block))}.\n")
-        parts.append(_folded("Predicted cycles", _table(tables.pick_rows(own))))
-    verdicts = [[label, markdown.verdict(verdict), code(what)] for label, verdict, what in tables.proof_summary(study)]
+                parts.append(
+                    f"{code(f'{pick.operation}, {pick.variant}')}: {where}, limited by {code(tables.limit(block))}.\n"
+                )
+        heading, *rows = tables.pick_rows(own)
+        parts.append(_folded("Cycles", _table([list(map(code, heading)), *rows], 3)))
+    verdicts = [
+        [code(label), markdown.verdict(verdict), code(what)] for label, verdict, what in tables.proof_summary(study)
+    ]
     parts += ["## Constant time\n", markdown.table([["variant", "verify", "covers"], *verdicts])]
-    if leakage := tables.leakage_rows(measurements):
+    if leakage := tables.leakage_rows(study.measurements):
         parts += ["Measured by dudect:\n", _table(leakage, 4)]
-    for comparison in tables.comparisons(study, measurements):
-        heading = f"## Predicted beside measured on {code(comparison.title)}\n"
-        parts += [heading, comparison.summary() + "\n", _folded("Cycles", _table(comparison.rows()))]
+    for comparison in tables.comparisons(study):
+        title = f"## Predicted beside measured on {code(comparison.title)}\n"
+        parts += [title, comparison.summary(code) + "\n", _folded("Cycles", _table(comparison.rows(), 2))]
     return markdown.document(parts)

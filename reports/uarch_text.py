@@ -16,7 +16,7 @@ def _lines(*lines: str) -> str:
 
 
 def estimates(results: Sequence[Estimate], llvm: str) -> str:
-    parts = [table(tables.estimate_rows(results), text_columns=2)]
+    parts = [table(tables.estimate_rows(results), tables.text_columns(results))]
     for result in results:
         name = f"{tables.title(result)} on {result.cpu}"
         text = _lines(f"inconclusive: {name}: {result.reason}" if result.reason else name)
@@ -26,7 +26,7 @@ def estimates(results: Sequence[Estimate], llvm: str) -> str:
         for block in result.blocks:
             if block.listing:
                 parts.append(_lines(tables.place(block)) + table(tables.listing_rows(block), text_columns=4))
-    notes = [f"Predicted by llvm-mca {llvm}. {tables.NOT_MODELLED}"]
+    notes = [f"Predicted by {tables.predictor(llvm, results)}. {tables.NOT_MODELLED}"]
     if any(result.blocks for result in results):
         notes.append("A block's cycles are for one visit. Port, dispatch and chain are what each alone would take.")
     if other := next((result.against for result in results if result.against), None):
@@ -36,9 +36,15 @@ def estimates(results: Sequence[Estimate], llvm: str) -> str:
 
 def picks(study: "Study") -> str:
     parts = [
-        _lines(f"{model.name}: {model.title}. {model.evidence}")
+        _lines(f"{model.name}: {model.title}. {tables.about(model, own)}")
         + table(tables.pick_rows(own), text_columns=3)
         + _lines(*tables.exclusions(own))
         for model, own in zip(study.models, tables.picks_by_cpu(study).values(), strict=True)
     ]
-    return "\n".join([*parts, _lines(f"Cycles are predicted by llvm-mca {study.llvm}.", tables.TIES)])
+    source = f"Cycles are predicted by {tables.predictor(study.llvm, study.estimates.values())}."
+    measured = [tables.MEASURED] * any(pick.measured for pick in study.picks)
+    if study.measurements and not measured:
+        measured = ["None of these models recognises a measured processor, so no measurement counts."]
+    return "\n".join(
+        [*parts, _lines(*(f"note: {note}" for note in tables.notes(study)), source, tables.TIES, *measured)]
+    )

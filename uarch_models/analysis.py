@@ -1,4 +1,4 @@
-"""From llvm-mca's timeline of a sample to the cycles of the whole call, its hot blocks, and what limits each."""
+"""From the timeline of a sample to the cycles of the whole call, its hot blocks, and what limits each."""
 
 import itertools
 from collections import Counter, defaultdict
@@ -8,10 +8,9 @@ from typing import NamedTuple
 from ctcheck.binary.image import Image
 from ctcheck.execute.blocks import Block
 from ctcheck.uarch_models.dataflow import Step
-from ctcheck.uarch_models.mca import Mca, Timing
+from ctcheck.uarch_models.mca import Timing
 from ctcheck.uarch_models.model import Model
 from ctcheck.uarch_models.results import HotBlock, Limit, Line
-from ctcheck.uarch_models.rewrite import rewrite
 from ctcheck.uarch_models.sample import Sample
 
 _HOT_BLOCKS, _LEAST_SHARE = 5, 0.02
@@ -25,13 +24,12 @@ class _Timed(NamedTuple):
 
 
 class Simulation:
-    """`ports` and `hot_blocks` need `detail`."""
+    """`timings` has those of the instructions that stand for each step. `ports` and `hot_blocks` need their detail."""
 
-    def __init__(self, mca: Mca, model: Model, sample: Sample, steps: Sequence[Step], detail: bool = False) -> None:
-        lines = rewrite(model, steps)
-        timings = iter(mca.simulate(model, list(itertools.chain(*lines)), detail))
-        self._model, self._steps = model, steps
-        self._timings: list[list[Timing]] = [[next(timings) for _ in own] for own in lines]
+    def __init__(
+        self, model: Model, sample: Sample, steps: Sequence[Step], timings: Sequence[Sequence[Timing]]
+    ) -> None:
+        self._model, self._steps, self._timings = model, steps, timings
         self._retired = [0, *(own[-1].retired for own in self._timings)]
         self._timed = list(_timed_visits(sample))
         # Blocks too rare for the sample are taken to run at the pace of the others.

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ctcheck.execute.blocks import Block
 from ctcheck.isa.ir import Architecture, Decoded
 from ctcheck.isa.machines import architecture
 from ctcheck.uarch_models.sample import Kept
@@ -31,13 +32,15 @@ class Use(NamedTuple):
 class Step:
     """`producers` are the positions of the steps that wrote `use.reads`, or -1.
 
-    `store` fed its load. If that is `unforwarded`, it is wider than the store, and a real core stalls.
+    `store` fed its load. If that `is_wider` than the store, a real core stalls unless the store is long past.
+    It is `unforwarded` if it all but certainly stalls.
     """
 
     instruction: Decoded
     use: Use
     producers: tuple[int, ...]
     store: int = -1
+    is_wider: bool = False
     unforwarded: bool = False
 
 
@@ -71,27 +74,34 @@ def _use(arch_name: str, instruction: Decoded) -> Use:
 def steps_of(arch: Architecture, kept: Sequence[Kept]) -> list[Step]:
     steps: list[Step] = []
     writers: dict[str, int] = {}
-    stores: dict[int, int] = {}  # by the address of a 4-byte word
+    stores: dict[int, int] = {}  # by the address of a byte
     for block, seen, _, first in kept:
         accesses = defaultdict(list)
         for site, address in zip(block.sites, seen, strict=True):
             if site.size:
-                accesses[site.address].append((site.kind, range(address >> 2, address + site.size + 3 >> 2)))
+                accesses[site.address].append((site.kind, range(address, address + site.size)))
         for instruction in block.instructions[first:]:
-            use, position = _use(arch.name, instruction), len(steps)
+            use, position = _use(arch.name, instruction._replace(address=0)), len(steps)
             step = Step(instruction, use, tuple([writers.get(name, -1) for name in use.reads]))
-            for kind, words in accesses.get(instruction.address, ()):
+            for kind, places in accesses.get(instruction.address, ()):
                 if kind == "store":
-                    stores.update(dict.fromkeys(words, position))
+                    stores.update(dict.fromkeys(places, position))
                 elif kind == "load":
-                    sources = {stores.get(word, -1) for word in words}
+                    sources = {stores.get(place, -1) for place in places}
                     step.store = max(step.store, *sources)
+                    step.is_wider |= len(sources) > 1
                     step.unforwarded |= len(sources) > 1 and max(sources) >= position - _UNCOMMITTED
             if step.store < position - _IN_FLIGHT:
                 step.store = -1
             writers.update(dict.fromkeys(use.writes, position))
             steps.append(step)
     return steps
+
+
+def steps_for(arch_name: str, texts: Sequence[str]) -> list[Step]:
+    """Of straight code in which no load reads what a store has written."""
+    instructions = tuple(Decoded(address, 1, *text.partition(" ")[::2]) for address, text in enumerate(texts))
+    return steps_of(architecture(arch_name), [Kept(Block(instructions, (), lambda machine: (0, ())), (), 1)])
 
 
 def spare_registers(arch: Architecture, steps: Sequence[Step], extra: Sequence[str]) -> dict[int, str]:

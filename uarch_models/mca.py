@@ -7,13 +7,34 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ctcheck import toolchain
 from ctcheck.errors import InputError
 from ctcheck.uarch_models.model import Model
 
 _STAGES = operator.itemgetter("CycleDispatched", "CycleReady", "CycleIssued", "CycleExecuted", "CycleRetired")
+_PLAIN = ("-instruction-info=0", "-resource-pressure=0")
+# The pipelines that LLVM also uses for other CPUs, by how the names of their units begin, and the CPUs that have them.
+_PIPELINES = {
+    "Zn4": ("znver4",),
+    "SB": ("sandybridge", "ivybridge"),
+    "HW": ("haswell",),
+    "SKX": ("skylake-avx512", "cascadelake", "cooperlake"),
+    "ICX": ("icelake-server", "icelake-client", "tigerlake", "rocketlake"),
+    "ADLP": ("alderlake", "raptorlake"),
+    "SPR": ("sapphirerapids", "emeraldrapids"),
+    "SLM": ("silvermont", "slm"),
+    "A53": ("cortex-a53",),
+    "A57": ("cortex-a57",),
+    "CortexA510": ("cortex-a510",),
+    "CyUnit": ("cyclone", "apple-a7"),
+    "N1Unit": ("neoverse-n1", "cortex-a76"),
+    "N2Unit": ("neoverse-n2", "cobalt-100"),
+    "V1Unit": ("neoverse-v1",),
+    "V2Unit": ("neoverse-v2", "grace"),
+}
+_units: dict[tuple[Path, str, str], list[str]] = {}  # what each llvm-mca has said of each CPU
 
 
 class NotModelledError(Exception):
@@ -49,16 +70,33 @@ class Mca:
             )
         return Mca(program, version)
 
-    def simulate(self, model: Model, lines: Sequence[str], detail: bool = False) -> list[Timing]:
-        """Run the lines once. Without `detail`, which doubles the time, uops and ports are unset."""
-        options = [f"-mtriple={model.arch}", f"-mcpu={model.llvm_cpu}", f"-dispatch={model.dispatch_width}"]
-        options += [*model.flags, "-iterations=1", "-json", "-timeline", "-timeline-max-cycles=0"]
-        options += [f"-instruction-info={detail:d}", f"-resource-pressure={detail:d}"]
+    def _run(self, model: Model, lines: Sequence[str], *options: str) -> Any:
+        cpu = [f"-mtriple={model.arch}", f"-mcpu={model.llvm_cpu}", f"-dispatch={model.dispatch_width}", *model.flags]
+        words = [*cpu, "-iterations=1", "-json", "-timeline", "-timeline-max-cycles=0", *options]
         try:
-            output = toolchain.run(self.path, *options, stdin="\n".join((model.preamble, *lines, "")))
+            return json.loads(toolchain.run(self.path, *words, stdin="\n".join((model.preamble, *lines, ""))))
         except InputError as failure:
             raise _explained(model, self.version, str(failure)) from failure
-        document = json.loads(output)
+
+    def treats_as(self, model: Model) -> str | None:
+        """The other CPU whose pipeline LLVM has in place of this one's, as far as the names of its units show."""
+        key = (self.path, model.arch, model.llvm_cpu)
+        if key not in _units:
+            _units[key] = self._run(model, ["nop"], *_PLAIN)["TargetInfo"]["Resources"]
+        units = _units[key]
+        owners = next((own for prefix, own in _PIPELINES.items() if any(unit.startswith(prefix) for unit in units)), ())
+        return owners[0] if owners and model.llvm_cpu not in owners else None
+
+    def finishing_times(self, model: Model, pieces: Sequence[Sequence[str]]) -> list[list[int] | None]:
+        """Of each line of each piece of code, run by itself. None for a piece with a line that LLVM cannot time."""
+        lines = [line for piece in pieces for line in ("# LLVM-MCA-BEGIN", "nop", *piece, "# LLVM-MCA-END")]
+        regions = self._run(model, lines, *_PLAIN, "-skip-unsupported-instructions=any")["CodeRegions"]
+        times = ([entry["CycleRetired"] for entry in each["TimelineView"]["TimelineInfo"][1:]] for each in regions)
+        return [own if len(own) == len(piece) else None for own, piece in zip(times, pieces, strict=True)]
+
+    def simulate(self, model: Model, lines: Sequence[str], detail: bool = False) -> list[Timing]:
+        """Run the lines once. Without `detail`, which doubles the time, uops and ports are unset."""
+        document = self._run(model, lines, *(() if detail else _PLAIN))
         [region] = document["CodeRegions"]
         stages = [_STAGES(entry) for entry in region["TimelineView"]["TimelineInfo"]]
         if len(stages) != len(lines):

@@ -8,11 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from ctcheck.errors import InputError, suggestion
-from ctcheck.execute.identity import AVX512, Identity
+from ctcheck.execute.identity import Identity
 from ctcheck.isa.machines import NAMES
 from ctcheck.outputs import require_not_output
+from ctcheck.uarch_models import host, instructions, schema
+from ctcheck.uarch_models.costs import Core, Form, Scheduler
 
 FOLDER = Path(__file__).parent
+NATIVE, UNCHECKED = "native", "Not checked"
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,10 @@ class Correction:
 
 @dataclass(frozen=True)
 class Model:
-    """docs/uarch.md describes each field. `spellings` only make Capstone's text readable to LLVM."""
+    """docs/uarch.md describes each field. `spellings` only make Capstone's text readable to LLVM.
+
+    `extensions` is None where the file does not say. A model with a `core` is a calibrated one.
+    """
 
     name: str
     title: str
@@ -34,9 +40,10 @@ class Model:
     llvm_cpu: str
     dispatch_width: int = 0
     instance: str = ""
-    evidence: str = "Not checked against hardware."
+    aliases: tuple[str, ...] = ()
+    evidence: str = f"{UNCHECKED} against hardware."
     lacks: tuple[str, ...] = ()
-    extensions: tuple[str, ...] = ()
+    extensions: tuple[str, ...] | None = None
     flags: tuple[str, ...] = ()
     preamble: str = ""
     match: Mapping[str, Any] = field(default_factory=dict)
@@ -45,21 +52,23 @@ class Model:
     extra_registers: tuple[str, ...] = ()
     corrections: tuple[Correction, ...] = ()
     spellings: tuple[Correction, ...] = ()
+    core: Core | None = None
+    forms: Mapping[str, Form] = field(default_factory=dict)
 
     def stock(self) -> "Model":
         """llvm-mca as it comes."""
-        return replace(self, dispatch_width=0, forwarding={}, corrections=())
+        return replace(self, dispatch_width=0, forwarding={}, corrections=(), core=None, forms={})
 
     @property
     def identity(self) -> Identity:
         match = self.match
         model, part = (next(iter(match.get(key, ())), 0) for key in ("models", "parts"))
         vendor, family, implementer = match.get("vendor", ""), match.get("family", 6), match.get("implementer", 0)
-        return Identity(vendor, family, model, implementer, part, tuple(filter(self.has, self.extensions)))
+        return Identity(vendor, family, model, implementer, part, self.extensions or (), self.lacks)
 
     def has(self, feature: str) -> bool:
-        """A CPU has no part of AVX-512 that it does not name, and any other feature that it does not rule out."""
-        return feature not in self.lacks and (feature in self.extensions or feature not in AVX512)
+        """A CPU has no optional extension that it does not name, and any other feature that it does not rule out."""
+        return feature not in self.lacks and (feature in (self.extensions or ()) or feature not in _optional(self.arch))
 
     @property
     def is_recognisable(self) -> bool:
@@ -74,23 +83,7 @@ class Model:
         )
 
 
-# The type of each key. A list or a table holds the type inside it, and a table with the key "" takes any key.
-_CORRECTIONS = [{"match": str, "replace": [str], "source": str}]
-_SCHEMA = {
-    **dict.fromkeys(("title", "like", "arch", "llvm_cpu", "instance", "evidence", "preamble"), str),
-    "dispatch_width": int,
-    "lacks": [str],
-    "extensions": [str],
-    "flags": [str],
-    "extra_registers": [str],
-    "match": {"vendor": str, "family": int, "models": [int], "implementer": int, "parts": [int]},
-    "ports": {"": str},
-    "forwarding": {"general": str, "vector": str},
-    "corrections": _CORRECTIONS,
-    "spellings": _CORRECTIONS,
-}
 _FLAG = r"--?(mattr|lqueue|squeue|register-file-size)=.+"  # those that describe a CPU
-_TYPE_NAMES = {str: "a string", int: "a whole number", list: "a list", dict: "a table"}
 
 
 def bundled() -> list[str]:
@@ -98,15 +91,38 @@ def bundled() -> list[str]:
 
 
 def select(cpus: Sequence[str]) -> list[Model]:
-    """Each is a bundled CPU's name or the path of a model file. With none, all the bundled ones."""
-    models = [load(cpu) for cpu in dict.fromkeys(cpus or bundled())]
+    """Each is a bundled CPU's name, `native`, or the path of a model file. With none, all the bundled ones."""
+    models = [_load(path) for path in dict.fromkeys(map(_file, cpus or bundled()))]
     if len({model.name for model in models}) < len(models):
         raise InputError("two CPU models have the same name. A model is named after its file: rename one.")
     return models
 
 
 def load(cpu: str) -> Model:
-    path = Path(cpu) if cpu.endswith(".toml") else _bundled_file(cpu)
+    return _load(_file(cpu))
+
+
+def load_bundled(name: str) -> Model:
+    return _load(_bundled_file(name))
+
+
+def recognising(processor: Mapping[str, Any]) -> Model | None:
+    """The bundled model of a processor."""
+    return next((model for model in select(()) if model.recognises(processor)), None)
+
+
+def _file(cpu: str) -> Path:
+    if cpu != NATIVE:
+        return Path(cpu) if cpu.endswith(".toml") else _bundled_file(cpu)
+    processor = host.host_processor()
+    if (path := host.calibrated_file(processor)).exists():
+        return path
+    if model := recognising(processor):
+        return _bundled_file(model.name)
+    raise InputError("no model recognises this host's CPU. Make one with: ctcheck uarch calibrate")
+
+
+def _load(path: Path) -> Model:
     settings: dict[str, Any] = {"title": path.stem} | _settings(path)
     for key in ("arch", "llvm_cpu", "dispatch_width"):
         if key not in settings:
@@ -115,16 +131,41 @@ def load(cpu: str) -> Model:
         raise InputError(f"{path}: dispatch_width must be from 1 to 64.")
     if not all(re.fullmatch(_FLAG, flag) for flag in settings["flags"]):
         raise InputError(f"{path}: `flags` may hold only -mattr=, -lqueue=, -squeue= and -register-file-size=.")
-    if unknown := [name for name in settings.get("extensions", ()) if name not in AVX512]:
-        raise InputError(f"{path}: `extensions` may hold only {', '.join(AVX512)}.{suggestion(unknown[0], AVX512)}")
+    known = [name for arch in NAMES for name in _optional(arch)]
+    if unknown := [name for name in settings.get("extensions", ()) if name not in known]:
+        own = _optional(settings["arch"])
+        raise InputError(f"{path}: `extensions` may hold only {', '.join(own)}.{suggestion(unknown[0], own)}")
+    if "core" in settings or "forms" in settings:
+        accesses = (
+            instructions.plain_access(settings["arch"], v, kind) for v in (False, True) for kind in ("load", "store")
+        )
+        if "core" not in settings or not settings.get("forms", {}).keys() >= set(accesses):
+            raise InputError(
+                f"{path}: it needs `core`, and `forms` with the loads and stores. Run `ctcheck uarch calibrate`."
+            )
     return Model(name=path.stem, **settings)
 
 
+def _optional(arch: str) -> list[str]:
+    return [name for name, extension in instructions.extensions(arch).items() if not extension.usual]
+
+
 def _bundled_file(name: str) -> Path:
-    if name not in bundled():
-        known = f" Choose from {', '.join(bundled())}, or give the path of a .toml model file."
-        raise InputError(f"there is no CPU model called {name}.{suggestion(name, bundled())}{known}")
-    return FOLDER / f"{name}.toml"
+    """By its name, an alias or an instance type, in any case and with or without hyphens."""
+    if name in bundled():
+        return FOLDER / f"{name}.toml"
+    names = {other: each.name for each in select(()) for other in (each.name, each.title, each.instance, *each.aliases)}
+    for other, own in names.items():
+        if _plain(other) == _plain(name.partition(".")[0]):
+            return FOLDER / f"{own}.toml"
+    known = f" Choose from {', '.join(bundled())} and {NATIVE}, or give the path of a .toml model file."
+    raise InputError(
+        f"there is no CPU model called {name}.{suggestion(name, [each for each in names if each.islower()])}{known}"
+    )
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[-_ ]", "", name.lower())
 
 
 def _settings(path: Path) -> dict[str, Any]:
@@ -132,7 +173,7 @@ def _settings(path: Path) -> dict[str, Any]:
     own = _read(path)
     if "like" in own:
         inherited = _settings(_bundled_file(own.pop("like")))
-        for key in ("title", "instance", "evidence", "match"):
+        for key in ("title", "instance", "aliases", "evidence", "match"):
             inherited.pop(key, None)
     elif own.get("arch") in NAMES:
         inherited = _read(FOLDER / "common" / f"{own['arch']}.toml")
@@ -149,7 +190,11 @@ def _read(path: Path) -> dict[str, Any]:
     require_not_output(path)
     try:
         settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        _check("", settings, _SCHEMA)
+        schema.check("", settings, schema.MODEL)
+        if "core" in settings:
+            settings["core"] = _core(settings["core"])
+        if "forms" in settings:
+            settings["forms"] = {name: Form(**each) for name, each in settings["forms"].items()}
         for key in settings.keys() & {"corrections", "spellings"}:
             settings[key] = [_correction(entry) for entry in settings[key]]
     except OSError as error:
@@ -159,18 +204,14 @@ def _read(path: Path) -> dict[str, Any]:
     return {key: tuple(value) if isinstance(value, list) else value for key, value in settings.items()}
 
 
-def _check(name: str, value: Any, schema: Any) -> None:
-    wanted = schema if isinstance(schema, type) else type(schema)
-    if type(value) is not wanted:
-        raise ValueError(f"`{name}` must be {_TYPE_NAMES[wanted]}.")
-    if isinstance(value, list):
-        for item in value:
-            _check(f"{name}[]", item, schema[0])
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            if key not in schema and "" not in schema:
-                raise ValueError(f"unknown key `{key}`.{suggestion(key, schema)}")
-            _check(key, item, schema.get(key) or schema[""])
+def _core(table: dict[str, Any]) -> Core:
+    schema.require_all("core", table, schema.CORE)
+    schedulers = {}
+    for name, each in table["schedulers"].items():
+        if not (each["ports"] and all(each["ports"].values())):
+            raise ValueError(f"the {name} scheduler needs `ports`, and each unit at least one.")
+        schedulers[name] = Scheduler(**each | {"ports": {unit: tuple(own) for unit, own in each["ports"].items()}})
+    return replace(Core(**table), schedulers=schedulers)
 
 
 def _correction(entry: dict[str, Any]) -> Correction:

@@ -1,143 +1,123 @@
-"""The best variant of each bundled kernel on each CPU, and the file from which the library's dispatch is built."""
+"""The best variant of each operation on each CPU."""
 
-import fnmatch
-import functools
-import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from ctcheck import kernels
 from ctcheck.errors import InputError
-from ctcheck.kernels.catalog import OPERATIONS, Variant, variants_of
-from ctcheck.kernels.targets import kernel_targets, operation_target
 from ctcheck.parallel import ordered_map
-from ctcheck.storage import write_whole
-from ctcheck.taint.verify import verify
 from ctcheck.target import Target
-from ctcheck.uarch_models.estimate import estimate_one_call
+from ctcheck.uarch_models.estimate import Depth, caveats, estimate, estimate_one_call
 from ctcheck.uarch_models.mca import Mca
 from ctcheck.uarch_models.model import Model
-from ctcheck.uarch_models.results import TIE, Estimate, Pick, Proof
+from ctcheck.uarch_models.results import MEASURED_TIE, TIE, Basis, Estimate, Measurement, Pick, Proof
+from ctcheck.uarch_models.rivals import Entrant
 
-PICKS_FILE = Path(kernels.__file__).resolve().with_name("picks.json")
-EXPLAINED = ("field_mul", "x25519")
+Estimates = Mapping[tuple[str, str, str], Estimate]  # by CPU, operation and variant
 
 
 @dataclass(frozen=True)
 class Study:
-    """`estimates` are by CPU, operation and variant."""
+    """It `is_bundled` if the variants are ctcheck's own kernels."""
 
     llvm: str
     models: tuple[Model, ...]
     picks: tuple[Pick, ...]
     proofs: tuple[Proof, ...]
-    estimates: dict[tuple[str, str, str], Estimate]
+    estimates: Estimates
+    measurements: tuple[Measurement, ...] = ()
+    is_bundled: bool = True
 
 
-def operations_like(patterns: Sequence[str]) -> list[str]:
-    """All of them, if there is no pattern."""
-    for pattern in patterns:
-        if not fnmatch.filter(OPERATIONS, pattern):
-            raise InputError(f"no operation matches -k {pattern}. The operations are {', '.join(OPERATIONS)}.")
-    return [name for name in OPERATIONS if any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns or ["*"])]
+def fitting_models(models: Sequence[Model], entrants: Sequence[Entrant]) -> list[Model]:
+    fitting = [model for model in models if any(entrant.arch == model.arch for entrant in entrants)]
+    if not fitting:
+        names = ", ".join(model.name for model in models)
+        raise InputError(f"the code is for {entrants[0].arch}, and cannot run on {names}. Choose another --cpu.")
+    return fitting
 
 
-def study(
+def estimate_all(
+    entrants: Sequence[Entrant],
     models: Sequence[Model],
     mca: Mca,
-    operations: Sequence[str] = OPERATIONS,
     *,
     explain: bool = False,
     jobs: int | None = None,
     progress: Callable[[str], None] = lambda doing: None,
+) -> Estimates:
+    """With `explain`, those of the entrants that ask for it have their hot blocks and listings."""
+
+    def estimates_of(entrant: Entrant) -> list[Estimate]:
+        able = [model for model in models if model.arch == entrant.arch and not _missing(model, entrant)]
+        depth: Depth = "listings" if explain and entrant.is_explained else "cycles"
+        if entrant.is_bundled or not able:  # the kernels' contracts are known to fix the path
+            return estimate_one_call(entrant.call, able, mca, depth)
+        return estimate(entrant.call, able, mca, depth=depth)
+
+    found = {}
+    for done, (entrant, results) in enumerate(zip(entrants, ordered_map(estimates_of, entrants, jobs), strict=True), 1):
+        found.update({(result.cpu, entrant.operation, entrant.variant): result for result in results})
+        progress(f"estimating, {done / len(entrants):.0%}")
+    return found
+
+
+def study(
+    entrants: Sequence[Entrant],
+    models: Sequence[Model],
+    mca: Mca,
+    estimates: Estimates,
+    verdicts: Mapping[Target, str],
+    measurements: Sequence[Measurement] = (),
 ) -> Study:
-    """With `explain`, the estimates for the operations in `EXPLAINED` have their hot blocks and listings."""
-    architectures = list(dict.fromkeys(model.arch for model in models))
-    progress("building the kernels")
-    targets = list(ordered_map(functools.partial(kernel_targets, "verify"), architectures, jobs))
-    variants = [variant for arch in architectures for variant in variants_of(arch)]
-    calls = [(v, operation) for v in variants for operation in operations if v.competes_in(operation)]
-
-    def estimates_of(variant: Variant, operation: str) -> list[Estimate]:
-        able = [model for model in models if model.arch == variant.arch and not _missing(model, variant)]
-        wanted = explain and operation in EXPLAINED
-        return estimate_one_call(operation_target(variant, operation), able, mca, "listings" if wanted else "cycles")
-
-    labels = {label for variant in variants for label in _labels(variant)}
-    work: list[Callable[[], object]] = [functools.partial(estimates_of, *call) for call in calls]
-    work += [functools.partial(_proof, target) for each in targets for target in each if target.label in labels]
-    done: list[object] = []
-    for result in ordered_map(lambda task: task(), work, jobs):
-        done.append(result)
-        progress(f"estimating and verifying, {len(done) / len(work):.0%}")
-    proofs = tuple(result for result in done if isinstance(result, Proof))
-    estimates = {
-        (result.cpu, operation, variant.name): result
-        for (variant, operation), results in zip(calls, done, strict=False)
-        if isinstance(results, list)
-        for result in results
-    }
-    picks = tuple(choose(model, operation, estimates, proofs) for model in models for operation in operations)
-    return Study(mca.version, tuple(models), picks, proofs, estimates)
+    """`verdicts` are those of `verify`, for the proofs of every entrant."""
+    picks: list[Pick] = []
+    for model in models:
+        own, said = [entrant for entrant in entrants if entrant.arch == model.arch], caveats(model, mca)
+        for operation in dict.fromkeys(entrant.operation for entrant in own):
+            rivals = [entrant for entrant in own if entrant.operation == operation]
+            picks.append(choose(model, rivals, estimates, verdicts, measurements, said))
+    proofs = tuple(Proof(target.label, target.contract.function, verdict) for target, verdict in verdicts.items())
+    return Study(
+        mca.version, tuple(models), tuple(picks), proofs, estimates, tuple(measurements), entrants[0].is_bundled
+    )
 
 
-def _proof(target: Target) -> Proof:
-    return Proof(target.label, target.contract.function, verify(target).verdict)
-
-
-def _missing(model: Model, variant: Variant) -> list[str]:
-    return [feature for feature in variant.features if not model.has(feature)]
-
-
-def _labels(variant: Variant) -> set[str]:
-    """Those of the functions that the variant's code is made of."""
-    return {f"{variant.arch} {name}" for name in (*variant.made_of, "shared")}
+def _missing(model: Model, entrant: Entrant) -> list[str]:
+    return [feature for feature in entrant.features if not model.has(feature)]
 
 
 def choose(
-    model: Model, operation: str, estimates: dict[tuple[str, str, str], Estimate], proofs: Sequence[Proof]
+    model: Model,
+    rivals: Sequence[Entrant],
+    estimates: Estimates,
+    verdicts: Mapping[Target, str],
+    measurements: Sequence[Measurement] = (),
+    said: tuple[str, ...] = (),
 ) -> Pick:
-    """A tie goes to the lower estimate."""
-    cycles, excluded = {}, {}
-    for variant in variants_of(model.arch):
-        if not variant.competes_in(operation):
-            continue
-        if missing := _missing(model, variant):
-            excluded[variant.name] = f"the CPU lacks {', '.join(missing)}"
-            continue
-        result = estimates[model.name, operation, variant.name]
-        if result.cycles is None:
-            excluded[variant.name] = str(result.reason)
-            continue
-        cycles[variant.name] = result.cycles
-        if failed := [proof for proof in proofs if proof.label in _labels(variant) and proof.verdict != "proved"]:
-            excluded[variant.name] = f"verify does not prove {failed[0].function}: {failed[0].verdict}"
-    best, second, *_ = *sorted((name for name in cycles if name not in excluded), key=cycles.__getitem__), None, None
-    margin = round(cycles[second] / cycles[best] - 1, 4) if best and second else None
-    return Pick(model.name, operation, best, cycles, second, margin, margin is not None and margin < TIE, excluded)
+    """A variant's measured cycles count in place of its predicted ones. A tie goes to the lower figure."""
+    operation = rivals[0].operation
+    measured, cycles, excluded = _measured(model, operation, measurements), {}, {}
+    for rival in rivals:
+        name, result = rival.variant, estimates.get((model.name, operation, rival.variant))
+        if result and result.cycles is not None:
+            cycles[name] = result.cycles
+        if missing := _missing(model, rival) or (result and result.lacks):
+            excluded[name] = f"the CPU lacks {', '.join(missing)}"
+        elif failed := [each for each in rival.proofs if verdicts[each] != "proved"]:
+            excluded[name] = f"verify does not prove {failed[0].contract.function}: {verdicts[failed[0]]}"
+        elif result and name not in cycles and name not in measured:
+            excluded[name] = str(result.reason)
+    counted = {name: each for name, each in (cycles | measured).items() if name not in excluded}
+    best, second, *_ = *sorted(counted, key=counted.__getitem__), None, None
+    margin = round(counted[second] / counted[best] - 1, 4) if best and second else None
+    tie = margin is not None and margin < (MEASURED_TIE if best in measured and second in measured else TIE)
+    is_measured = [name in measured for name in counted]
+    basis: Basis = "predicted" if not any(is_measured) else "measured" if all(is_measured) else "partly measured"
+    predicted = min(cycles.keys() - excluded, key=lambda name: (cycles[name], name != best), default=None)
+    return Pick(model.name, operation, best, cycles, second, margin, tie, excluded, basis, measured, predicted, said)
 
 
-def write_picks(found: Study, keep_others: bool, path: Path = PICKS_FILE) -> None:
-    """With `keep_others`, the file's CPUs that were not studied stay as they are."""
-    entries = {entry["cpu"]: entry for entry in json.loads(path.read_text())["cpus"]} if keep_others else {}
-    for model in found.models:
-        chosen = {pick.operation: pick.variant for pick in found.picks if pick.cpu == model.name}
-        entries[model.name] = {"cpu": model.name, "arch": model.arch, "match": dict(model.match), "picks": chosen}
-    write_whole(path, (json.dumps({"cpus": [entries[name] for name in sorted(entries)]}, indent=2) + "\n").encode())
-
-
-def stale_picks(found: Study, path: Path = PICKS_FILE) -> list[str]:
-    """Where the file is out of date. A pick that ties with the best stands, since ties move between LLVM releases."""
-    entries = {entry["cpu"]: entry for entry in json.loads(path.read_text())["cpus"]}
-    stale = [
-        f"{model.name}: the CPU is missing, or recognised by other numbers"
-        for model in found.models
-        if entries.get(model.name, {}).get("match") != model.match
-    ]
-    for pick in (pick for pick in found.picks if pick.cpu in entries and pick.variant):
-        listed = entries[pick.cpu]["picks"].get(pick.operation)
-        eligible = listed in pick.cycles and listed not in pick.excluded
-        if not eligible or pick.cycles[listed] / pick.cycles[str(pick.variant)] - 1 >= TIE:
-            stale.append(f"{pick.cpu}: {pick.operation} is {listed}, and should be {pick.variant}")
-    return stale
+def _measured(model: Model, operation: str, measurements: Sequence[Measurement]) -> dict[str, float]:
+    """From one machine, since two may differ: the last that this model recognises."""
+    own = [m for m in measurements if (m.check, m.cpu, m.operation) == ("speed", model.name, operation) and m.cycles]
+    return {each.variant: round(each.cycles or 0, 1) for each in own if each.machine == own[-1].machine}

@@ -1,4 +1,4 @@
-"""What estimates and picks report. Every number of cycles here is predicted, except in `Measurement`."""
+"""What estimates and picks report. Every number of cycles here is predicted, unless it is called measured."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -6,6 +6,8 @@ from typing import Literal
 from ctcheck.findings import Location
 
 TIE = 0.10  # estimates that differ by less are within the models' error of each other
+MEASURED_TIE = 0.02  # and measurements that differ by less are within their noise
+Basis = Literal["predicted", "measured", "partly measured"]
 Limit = Literal["port", "dispatch", "chain"]
 
 
@@ -51,7 +53,10 @@ class Against:
 
 @dataclass(frozen=True)
 class Estimate:
-    """`ports` gives the share of the cycles in which each is busy."""
+    """`ports` gives the share of the cycles in which each is busy. `lacks` are the extensions that it would need.
+
+    `caveats` are about the model, and `assumptions` about the call.
+    """
 
     function: str
     cpu: str
@@ -67,11 +72,18 @@ class Estimate:
     blocks: tuple[HotBlock, ...] = ()
     assumptions: tuple[str, ...] = ()
     against: Against | None = None
+    lacks: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()
+    is_calibrated: bool = False
+    public_values: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Pick:
-    """`margin` is how much longer the next best takes. `excluded` says why each other variant could not be picked."""
+    """`margin` is how much longer the next best takes. `excluded` says why each other variant could not be picked.
+
+    `cycles` are predicted. `predicted` is the variant that they alone would pick, and `caveats` are about their model.
+    """
 
     cpu: str
     operation: str
@@ -81,6 +93,10 @@ class Pick:
     margin: float | None
     tie: bool
     excluded: dict[str, str]
+    basis: Basis = "predicted"
+    measured: dict[str, float] = field(default_factory=dict)
+    predicted: str | None = None
+    caveats: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -94,7 +110,7 @@ class Proof:
 
 @dataclass(frozen=True)
 class Measurement:
-    """One result of `speed` or `dudect` on a bundled kernel. `cpu` is the model that recognises the processor."""
+    """One result of `speed` or `dudect` on a variant. `cpu` is the model that recognises the processor."""
 
     check: Literal["speed", "dudect"]
     machine: str

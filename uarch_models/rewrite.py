@@ -33,6 +33,11 @@ def rewrite(model: Model, steps: Sequence[Step]) -> list[tuple[str, ...]]:
     return found
 
 
+def spelled(model: Model, text: str) -> str:
+    """As LLVM reads it, with no correction."""
+    return _corrected(model.spellings, text)[0]
+
+
 @functools.cache
 def _corrector(corrections: tuple[Correction, ...]) -> Callable[[str], tuple[str, ...]]:
     return functools.cache(functools.partial(_corrected, corrections))

@@ -39,10 +39,13 @@ class Sample(NamedTuple):
     instructions: int
 
 
-def sample(arch: Architecture, trace: Sequence[Visit]) -> Sample:
+def sample(arch: Architecture, trace: Sequence[Visit], is_repeatable: bool) -> Sample:
+    """A call `is_repeatable` if it needs no set-up and leaves its inputs as they were."""
     visits = [visit for visit in trace if visit[0].instructions]
     starts = [0, *itertools.accumulate(len(block.instructions) for block, _ in visits)]
     length = starts[-1]
+    if length < BACK_TO_BACK and not is_repeatable:
+        return Sample([Kept(*visit, 1) for visit in visits], length)
     if length < BACK_TO_BACK:
         calls = -(-BACK_TO_BACK // 2 // max(length, 1))
         visits = [(_caller(arch), ()), *visits] * calls

@@ -1,22 +1,22 @@
 """The instructions that one call runs, and whether other calls would run the same ones."""
 
-import contextlib
 import random
-import struct
 from collections import Counter
 from dataclasses import dataclass
 
-from ctcheck.binary.image import Image, Section, load
+from ctcheck.binary.image import Image, load
 from ctcheck.contract import Contract
 from ctcheck.errors import InputError
+from ctcheck.execute.blocks import Block
 from ctcheck.execute.call import LARGEST_BUFFER, Run, place_arguments, run_calls
 from ctcheck.execute.identity import QUESTIONS, Identity
 from ctcheck.execute.machine import ConcreteMachine
-from ctcheck.execute.memory import StopError
 from ctcheck.isa.building import ones
 from ctcheck.isa.machines import architecture
+from ctcheck.measure.startup import run_constructors
 from ctcheck.target import Target
 from ctcheck.uarch_models.dataflow import Step, steps_of
+from ctcheck.uarch_models.instructions import needed_extensions
 from ctcheck.uarch_models.sample import BACK_TO_BACK, Sample, sample
 
 _STEP_LIMIT = 20_000_000
@@ -28,17 +28,25 @@ class NoTraceError(Exception):
 
 @dataclass(frozen=True)
 class Trace:
-    """`asks_identity` is set if the code asked which CPU it runs on."""
+    """`path` has every block that the call runs, in order. `asks_identity` is set if it asked which CPU it runs on.
+
+    `uncounted` are the library functions and `rep` instructions that it runs, whose steps are not traced. A sample that
+    `overlaps` has calls back to back. `extensions` gives the first instruction that needs each.
+    """
 
     sample: Sample
     steps: list[Step]
-    assumptions: tuple[str, ...]
+    uncounted: set[str]
+    overlaps: bool
     asks_identity: bool
+    path: list[Block]
+    extensions: dict[str, str]
 
 
 def trace(target: Target, identity: Identity) -> Trace:
     image = load(target.binaries, target.sysroot)
-    run = _run(image, target.contract, _values(target.contract), identity)
+    values = _values(target.contract)
+    run = _run(image, target.contract, values, identity)
     if run.stopped:
         place = image.locate(run.stopped.address, lines=False)
         raise NoTraceError(f"the call stops at {place.function}+{place.offset:#x}: {run.stopped.reason}")
@@ -53,12 +61,18 @@ def trace(target: Target, identity: Identity) -> Trace:
         raise NoTraceError("it is a function of the C library, whose code is not traced")
     uncounted = {block.model for block in blocks if block.model}
     uncounted |= {i.mnemonic for block in blocks for i in block.instructions if i.mnemonic.startswith("rep ")}
-    assumptions: tuple[str, ...] = (f"the time inside {', '.join(sorted(uncounted))} is left out",) if uncounted else ()
     asks = any(i.mnemonic in QUESTIONS for block in {block for block, _ in run.visits} for i in block.instructions)
-    kept = sample(arch, visits)
-    if kept.instructions < BACK_TO_BACK:
-        assumptions += ("calls follow one another and overlap, as they do in `ctcheck speed`",)
-    return Trace(kept, steps_of(arch, kept.kept), assumptions, asks)
+    inputs = [buffer.name for buffer in target.contract.buffers if buffer.role != "out"]
+    is_repeatable = len(target.contract.calls) == 1 and all(run.outputs[name] == values[name] for name in inputs)
+    kept = sample(arch, visits, is_repeatable)
+    overlaps = is_repeatable and kept.instructions < BACK_TO_BACK
+    needs = {
+        name: instruction.text
+        for block in reversed(blocks)
+        for instruction in reversed(block.instructions)
+        for name in needed_extensions(image, instruction)
+    }
+    return Trace(kept, steps_of(arch, kept.kept), uncounted, overlaps, asks, [block for block, _ in visits], needs)
 
 
 def _as_int(register: int) -> int:
@@ -77,18 +91,8 @@ def _values(contract: Contract) -> dict[str, int | bytes]:
 
 def _run(image: Image, contract: Contract, values: dict[str, int | bytes], identity: Identity) -> Run:
     machine = ConcreteMachine(image, trace=True, step_limit=_STEP_LIMIT, identity=identity)
-    # Constructors are where a library chooses its implementation. One that cannot be run leaves that as it was.
-    sections = image.sections_beside(image.lookup(contract.calls[0].function).address)
-    tables = (section.read(section.start, section.end - section.start) for section in sections if _is_table(section))
-    first = [section.start for section in sections if section.role == "start"]
-    for constructor in first + [address for table in tables for (address,) in struct.iter_unpack("<Q", table)]:
-        with contextlib.suppress(StopError):
-            machine.call_aside(constructor)
+    run_constructors(machine, contract)
     return run_calls(machine, contract, place_arguments(machine, contract, values))
-
-
-def _is_table(section: Section) -> bool:
-    return section.role == "constructors" and (section.end - section.start) % 8 == 0
 
 
 def path_assumptions(target: Target) -> tuple[str, ...]:
@@ -99,7 +103,7 @@ def path_assumptions(target: Target) -> tuple[str, ...]:
     if lengths := sorted({name for buffer in contract.buffers for name, _ in buffer.size.terms}):
         raise InputError(
             f"the cycles of {contract.function} depend on {' and '.join(lengths)}. "
-            f"Write a number in its place in the contract, as in `secret m[64], 64`."
+            f"Give it with --public {lengths[0]}=64, or write a number in its place, as in `secret m[64], 64`."
         )
     result = verify(target)
     if any(finding.kind == "branch" for finding in result.findings):

@@ -19,7 +19,7 @@ Purpose = Literal["verify", "prove", "leakage", "speed"]
 
 _SETTINGS = ("policy", "pins", "secret_globals", "random_sources", "release")
 _TOP = ("version", "check", "matrix", "waiver", "sysroot", *_SETTINGS)
-_CHECK = ("binary", "functions", "label", "run", "sysroot", "ensures", "requires", "let", *_SETTINGS)
+_CHECK = ("binary", "functions", "label", "run", "rivals", "sysroot", "ensures", "requires", "let", *_SETTINGS)
 _MATRIX = ("sources", "functions", "compilers", "targets", "flags", "common_flags", *_SETTINGS)
 _RELEASE = ("function", "at", "argument", "start", "end", "reason")
 _WAIVER = ("function", "inside", "kind", "instruction", "source", "count", "label", "reason")
@@ -27,7 +27,10 @@ _WAIVER = ("function", "inside", "kind", "instruction", "source", "count", "labe
 
 @dataclass(frozen=True)
 class Check:
-    """`binaries` are looked for only when the check runs, so that one not yet built does not stop the others."""
+    """`binaries` are looked for only when the check runs, so that one not yet built does not stop the others.
+
+    `rivals` names the group in which its functions compete, if any.
+    """
 
     binaries: Binaries
     contracts: tuple[Contract, ...]
@@ -36,6 +39,7 @@ class Check:
     sysroot: Path | None
     settings: Settings
     claim: Claim
+    rivals: str = ""
 
     def targets(self, contract: Contract) -> list[Target]:
         builds = self.binaries.builds(contract.function)
@@ -102,6 +106,7 @@ def _check(table: Table, folder: Path, shared: Project) -> Check:
         _sysroot(table, folder, shared.sysroot),
         _settings(table, shared.settings),
         claim,
+        table.text("rivals"),
     )
 
 

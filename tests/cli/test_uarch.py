@@ -25,13 +25,17 @@ def results_file(path, check, *results):
 def test_estimate_gives_each_cpu_of_the_architecture(ctcheck, binary):
     done = ctcheck("uarch", "estimate", binary, "f(secret x)", "--format", "json")
     assert done.returncode == 0, done.stderr
-    n1, v1 = json.loads(done.stdout)["results"]
+    n1, v1, v2 = json.loads(done.stdout)["results"]
+    assert (n1["caveats"], v2["caveats"]) == ([], ["not checked against hardware"])
     assert (n1["function"], n1["cpu"], v1["cpu"]) == ("f", "neoverse-n1", "neoverse-v1")
     assert n1["cycles"] > v1["cycles"] >= 2 * 2000
     assert v1["blocks"][0]["location"]["file"].endswith("unit.c")
 
 
-@pytest.mark.parametrize(("format_name", "expected"), [("text", "madd"), ("markdown", "| `f` | `neoverse-v1` |")])
+@pytest.mark.parametrize(
+    ("format_name", "expected"),
+    [("text", "madd"), ("markdown", "| `f` | `neoverse-v1` | `not checked against hardware` |")],
+)
 def test_estimate_in_words(ctcheck, binary, format_name, expected):
     words = ("f(secret x)", "--cpu", "neoverse-v1", "--against", binary, "--listing", "--format", format_name)
     shown = ctcheck("uarch", "estimate", binary, *words).stdout
@@ -60,6 +64,11 @@ def test_a_call_that_cannot_be_traced_is_inconclusive(ctcheck, binary):
         (["estimate", "BINARY", "g(secret x)"], " g"),
         (["estimate", "BINARY", "f(secret x)", "--llvm-mca", "/missing/llvm-mca"], "cannot run /missing/llvm-mca"),
         (["pick", "--cpu", "missing.toml"], "cannot read missing.toml"),
+        (["pick", "BINARY", "f(secret x)", "--write"], "are for the bundled kernels"),
+        (["pick", "BINARY", "f(secret x)", "f(secret y)"], "both called f."),
+        (["pick", "BINARY", "f(secret x)", "--cpu", "zen3"], "cannot run on zen3"),
+        (["pick", "--kernels", "--policy", "dit"], "their own lengths and settings"),
+        (["calibrate", "-o", "model.txt"], "Call it model.txt.toml"),
         (["pick", "-k", "x448"], "no operation matches"),
         (["pick", "--write", "-k", "x25519"], "Leave out -k"),
         (["report", "--measured", "BINARY"], "ctcheck speed --kernels"),
@@ -87,11 +96,12 @@ def test_the_report_renders_offline_with_measurements_beside_predictions(ctcheck
     done = ctcheck("uarch", "report", "--cpu", "icelake", "-k", "field_*", *files)
     assert done.returncode == 0, done.stderr
     with opened(page_file) as page:
-        assert page.locator("section").first.locator("td b").all_inner_texts() == ["adx", "adx"]
+        assert page.locator("section").first.locator("td b").all_inner_texts() == ["schoolbook", "adx"]
+        assert page.locator(".disagreement").all_inner_texts() == ["the model picks adx, which measures +24.1%"]
         assert "llvm-mca" in page.locator("header").inner_text()
         assert page.locator("#cycles svg").count() == 2
         assert "Limited by" in page.locator("#cpu-1").inner_text()
-        assert page.locator("#constant-time .badge.good").count() == 6
+        assert page.locator("#constant-time .badge.good").count() == 3
         assert "no-leak-found" in page.locator("#constant-time").inner_text()
         host, given = page.locator("section.comparison").all_inner_texts()
         assert "This host" in host

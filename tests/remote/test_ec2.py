@@ -192,3 +192,10 @@ def test_clean_removes_what_a_killed_run_left_and_nothing_else(ctcheck, cloud, s
     assert "left over" in ctcheck("ec2", "list", env=cloud.env).stdout
     assert states("clean") == [("instance", False, True), ("bucket", False, True)]
     assert (cloud.alive(), cloud.buckets()) == ([THIRD], ["ctcheck-run-notes"])
+
+
+def test_calibrate_checks_the_kernels_in_the_same_launch(ctcheck, cloud, tmp_path):
+    done = ctcheck("uarch", "calibrate", "--ec2", HERE, "--seconds", 0.1, "-o", tmp_path / "cpu.toml", env=cloud.env)
+    assert done.returncode == (3 if "never had the core" in done.stdout else 0), done.stderr
+    assert re.search(r"agrees with \d+ of \d+ measured.*ct25519_x25519_schoolbook +[\d,]+ +[-+]", done.stdout, re.S)
+    assert "[forms]" in (tmp_path / "cpu.toml").read_text() and len(cloud.launches) == 1 and cloud.is_empty()

@@ -177,3 +177,22 @@ def test_kernels_that_the_other_machine_cannot_run_are_left_out(ctcheck, server)
     runnable = [variant.label for variant in host_variants() if variant.competes_in("x25519_base")]
     assert (done.returncode, [result["setup"]["label"] for result in results_of(done)]) == (0, runnable)
     assert ("left out x86_64 ifma" in done.stderr) == ("x86_64 ifma" not in runnable and "x86_64 adx" in runnable)
+
+
+def test_calibrate_writes_a_model_that_native_then_is(ctcheck, server, subjects, tmp_path):
+    env = server.env | {"XDG_DATA_HOME": str(tmp_path)}
+    done = ctcheck(
+        "uarch", "calibrate", "--host", server.host, "--seconds", 1, "--no-check", "--format", "json", env=env
+    )
+    [result] = results_of(done)
+    assert (result["machine"], done.returncode) == (
+        server.host,
+        3 if "never had the core" in (result["reason"] or "") else 0,
+    )
+    assert result["forms"] > 70 and len(result["figures"]) > result["forms"]
+    cpu = "native" if result["verdict"] == "calibrated" else result["model"]  # a busy machine's is not made native
+    [estimate] = results_of(
+        ctcheck("uarch", "estimate", subjects, "spin(100)", "--cpu", cpu, "--format", "json", env=env)
+    )
+    assert estimate["is_calibrated"] and estimate["cpu"] == Path(result["model"]).stem and estimate["cycles"]
+    wait_until(server.is_tidy)

@@ -1,5 +1,7 @@
 """Loops whose cycles follow from the manuals' latencies and throughputs."""
 
+from dataclasses import replace
+
 import pytest
 
 from ctcheck.contract import parse
@@ -52,6 +54,9 @@ def repeated(times, body):
         ("icelake", repeated(8, "imul rax, rcx, 3"), 8, "port"),
         ("icelake", repeated(48, "nop"), 10, "dispatch"),
         ("icelake", repeated(10, "adcx rax, rcx; adox rdx, rcx"), 11, "port"),
+        ("sapphire-rapids", repeated(10, "adcx rax, rcx; adox rdx, rcx"), 11, "port"),
+        ("sapphire-rapids", repeated(10, "xor rax, rcx; and rax, rdx"), 20, "chain"),
+        ("neoverse-v2", repeated(8, "umulh x1, x2, x3"), 4, "port"),
         ("zen3", repeated(10, "add r8, rcx; adc r9, rcx; adc r10, rcx; adc r11, rcx"), 10.5, "port"),
         ("zen3", repeated(10, "adcx r8, rcx; adcx r9, rcx"), 20, "chain"),
         ("neoverse-n1", repeated(4, "umulh x1, x2, x3"), 16, "port"),
@@ -109,6 +114,28 @@ def test_an_instruction_that_the_cpu_lacks_is_named(loop):
     assert (result.verdict, result.cycles) == ("inconclusive", None)
     assert "`eor3 v0.16b" in result.reason
     assert loop("neoverse-v1", body)[0] == pytest.approx(2, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("instruction", "lacks", "able"),
+    [
+        ("vpternlogq ymm0, ymm1, ymm2, 1", ("avx512f", "avx512vl"), "zen4"),
+        ("vpaddd ymm16, ymm1, ymm2", ("avx512f", "avx512vl"), "icelake"),
+        ("vpmadd52luq ymm0, ymm1, ymm2", ("avx512f", "avx512ifma", "avx512vl"), "sapphire-rapids"),
+        ("gf2p8affineqb xmm0, xmm1, 0", ("gfni",), "zen5"),
+        ("vaesenc ymm0, ymm1, ymm2", (), "zen3"),
+    ],
+)
+def test_code_gets_no_cycles_on_a_cpu_that_lacks_its_extension(loop, instruction, lacks, able):
+    result = loop("zen3", instruction, "cycles")[1]
+    assert (result.lacks, result.cycles is None) == (lacks, bool(lacks))
+    assert loop(able, instruction, "cycles")[1].verdict == "estimated"
+
+
+def test_a_model_that_names_no_extensions_is_taken_at_its_word(loop):
+    silent = replace(model.load("icelake"), extensions=None, lacks=("adx",))
+    assert "taken to have gfni" in loop(silent, "gf2p8mulb xmm0, xmm1", "cycles")[1].assumptions[0]
+    assert loop(silent, "adcx rax, rcx", "cycles")[1].lacks == ("adx",)
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,10 @@
+from pathlib import Path
+
 import pytest
 
 from ctcheck.errors import InputError
-from ctcheck.uarch_models import model
+from ctcheck.uarch_models import host, model
+from ctcheck.uarch_models.estimate import caveats
 from ctcheck.uarch_models.mca import Mca
 
 
@@ -29,7 +32,50 @@ def test_processors_are_recognised_by_their_numbers():
     assert recognised(vendor="AuthenticAMD", family=26, model=2) == ["zen5"]
     assert recognised(vendor="GenuineIntel", family=6, model=106) == ["icelake"]
     assert recognised(implementer=0x41, part=0xD40) == ["neoverse-v1"]
+    assert recognised(vendor="GenuineIntel", family=6, model=143) == ["sapphire-rapids"]
+    assert recognised(implementer=0x41, part=0xD4F) == ["neoverse-v2"]
     assert recognised(vendor="GenuineIntel", family=25, model=1) == []
+
+
+def test_other_names_lead_to_one_model_each():
+    assert [cpu.name for cpu in model.select(["graviton3", "c7g", "C7G.4xlarge", "Neoverse V1"])] == ["neoverse-v1"]
+    assert [cpu.name for cpu in model.select(["sapphirerapids", "graviton4"])] == ["sapphire-rapids", "neoverse-v2"]
+    names = [name for cpu in model.select(()) for name in (cpu.instance, *cpu.aliases)]
+    assert len(set(names)) == len(names)
+
+
+@pytest.mark.parametrize(
+    ("cpuinfo", "name"),
+    [
+        ("vendor_id\t: AuthenticAMD\ncpu family\t: 25\nmodel\t\t: 17\nmodel name\t: EPYC\n", "zen4"),
+        ("processor\t: 0\nCPU implementer\t: 0x41\nCPU part\t: 0xd40\n", "neoverse-v1"),
+        ("CPU implementer\t: 0x61\nCPU part\t: 0x022\n", None),
+    ],
+)
+def test_native_is_the_calibrated_model_or_else_the_bundled_one(tmp_path, monkeypatch, cpuinfo, name):
+    monkeypatch.setattr(host, "_CPUINFO", Path(written(tmp_path, cpuinfo, "cpuinfo")))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    if name:
+        assert model.load("native").name == name
+    else:
+        with pytest.raises(InputError, match="uarch calibrate"):
+            model.load("native")
+    saved = host.calibrated_file(host.host_processor())
+    saved.parent.mkdir(parents=True)
+    saved.write_text('like = "zen3"\ntitle = "Mine"')
+    assert model.load("native").title == "Mine"
+
+
+def test_a_model_says_what_it_cannot_be_trusted_for(tmp_path):
+    old = written(tmp_path, 'arch = "aarch64"\nllvm_cpu = "cortex-a72"\ndispatch_width = 3\nevidence = "Timed."')
+    said = {cpu.name: caveats(cpu, Mca.find()) for cpu in model.select(["zen3", "zen5", "graviton3", old])}
+    unchecked = "not checked against hardware"
+    assert said == {
+        "zen3": (),
+        "zen5": (unchecked, "LLVM treats it as znver4"),
+        "neoverse-v1": (unchecked,),
+        "mine": ("LLVM treats it as cortex-a57",),
+    }
 
 
 def test_a_model_like_another_takes_its_corrections_but_not_its_identity(tmp_path):
@@ -55,6 +101,9 @@ def test_a_model_like_another_takes_its_corrections_but_not_its_identity(tmp_pat
         ("like = 'zen3'\n[[corrections]]\nmatch = 'nop'\nreplace = ['\\2']\nsource = ''", "group"),
         ('like = "zen3"\nflags = ["-o", "elsewhere"]', "`flags` may hold only"),
         ('like = "zen3"\nextensions = ["avx512ifm"]', "Did you mean avx512ifma"),
+        ('like = "zen3"\n[core]\nload = 4', "`core` has no `indexed_load`"),
+        ('like = "zen3"\n[forms]\nnop = { latency = nan }', "must be a number of cycles"),
+        ('like = "zen3"\n[forms]\nnop = { latency = 1 }', "it needs `core`"),
         ("like = ", "mine.toml"),
     ],
 )

@@ -1,18 +1,19 @@
 import dataclasses
+import functools
 import json
 import os
 import re
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
 
 from ctcheck import toolchain
-from ctcheck.kernels.catalog import DEFAULTS, find_variant, variants_of
-from ctcheck.kernels.targets import operation_target
-from ctcheck.uarch_models import model, picks
-from ctcheck.uarch_models.estimate import estimate_one_call
+from ctcheck.kernels.catalog import DEFAULTS, find_variant
+from ctcheck.uarch_models import model, picks, rivals
 from ctcheck.uarch_models.mca import Mca
-from ctcheck.uarch_models.results import Estimate, Proof
+from ctcheck.uarch_models.results import Estimate, Measurement
+from ctcheck.uarch_models.saved_picks import stale_picks, write_picks
 
 
 def installed():
@@ -22,12 +23,8 @@ def installed():
 
 
 def field_mul(cpu, mca):
-    estimates = {
-        (cpu.name, "field_mul", variant.name): estimate_one_call(operation_target(variant, "field_mul"), [cpu], mca)[0]
-        for variant in variants_of(cpu.arch)
-        if variant.owns("field_mul")
-    }
-    return picks.choose(cpu, "field_mul", estimates, ())
+    entrants = rivals.kernel_entrants([cpu.arch], ["field_mul"])
+    return picks.choose(cpu, entrants, picks.estimate_all(entrants, [cpu], mca, jobs=1), defaultdict(lambda: "proved"))
 
 
 @pytest.mark.parametrize("program", installed())
@@ -68,16 +65,33 @@ def default_for(cpu, operation):
             return variant.name if variant.competes_in(operation) else variant.word_variant
 
 
-def chosen(proofs=(), cpu=None, **cycles):
-    cpu = cpu or model.load("zen3")
+def chosen(verdicts={}, cpu=None, measured={}, **cycles):  # noqa: B006
+    """`verdicts` are by label."""
+    cpu, entrants = cpu or model.load("zen3"), x25519_entrants()
     blank = Estimate("f", cpu.name, "estimated", "", "", "", "")
     estimates = {(cpu.name, "x25519", name): dataclasses.replace(blank, cycles=n) for name, n in cycles.items()}
-    return picks.choose(cpu, "x25519", estimates, proofs)
+    by_target = {each: verdicts.get(each.label, "proved") for entrant in entrants for each in entrant.proofs}
+    timed = [Measurement("speed", "lab", "", cpu.name, "x25519", v, "measured", n, None) for v, n in measured.items()]
+    return picks.choose(cpu, entrants, estimates, by_target, timed)
+
+
+@functools.cache
+def x25519_entrants():
+    return rivals.kernel_entrants(["x86_64"], ["x25519"])
 
 
 def test_a_narrow_margin_is_a_tie_and_goes_to_the_lower_estimate():
     assert dataclasses.astuple(chosen(schoolbook=200, adx=109, avx2=100))[4:7] == ("adx", 0.09, True)
     assert dataclasses.astuple(chosen(schoolbook=200, adx=100, avx2=111))[4:7] == ("avx2", 0.11, False)
+
+
+def test_a_measurement_outranks_a_prediction_but_not_a_proof():
+    cycles, measured = {"schoolbook": 200, "adx": 150, "avx2": 100}, {"schoolbook": 210, "adx": 120, "avx2": 126}
+    pick = chosen(measured=measured, **cycles)
+    assert (pick.variant, pick.predicted, pick.basis, pick.margin, pick.tie) == ("adx", "avx2", "measured", 0.05, False)
+    partly = chosen(measured={"avx2": 160}, **cycles)
+    assert (partly.variant, partly.basis, partly.tie) == ("adx", "partly measured", True)
+    assert chosen({"x86_64 adx": "leak"}, measured=measured, **cycles).variant == "schoolbook"
 
 
 @pytest.mark.parametrize(
@@ -90,7 +104,7 @@ def test_a_narrow_margin_is_a_tie_and_goes_to_the_lower_estimate():
     ],
 )
 def test_a_variant_that_is_not_proved_is_not_picked(label, verdict, best):
-    assert chosen([Proof(label, "f", verdict)], schoolbook=3, adx=2, avx2=1).variant == best
+    assert chosen({label: verdict}, schoolbook=3, adx=2, avx2=1).variant == best
 
 
 def test_a_variant_that_the_cpu_cannot_run_is_not_picked():
@@ -98,15 +112,24 @@ def test_a_variant_that_the_cpu_cannot_run_is_not_picked():
     assert (pick.variant, pick.excluded["avx2"]) == ("schoolbook", "the CPU lacks adx")
 
 
-def test_saved_picks_go_stale_only_beyond_a_tie(tmp_path):
-    def study(name, **cycles):
-        cpu = dataclasses.replace(model.load(name), extensions=())
-        return picks.Study("", (cpu,), (chosen(cpu=cpu, schoolbook=500, **cycles),), (), {})
+def study(name, **cycles):
+    cpu = dataclasses.replace(model.load(name), extensions=())
+    return picks.Study("", (cpu,), (chosen(cpu=cpu, schoolbook=500, **cycles),), (), {})
 
+
+def test_saved_picks_go_stale_only_beyond_a_tie(tmp_path):
     path = tmp_path / "picks.json"
-    picks.write_picks(study("zen3", adx=100, avx2=200), keep_others=False, path=path)
-    assert re.match("zen4: the CPU is missing", *picks.stale_picks(study("zen4", adx=1, avx2=2), path))
-    picks.write_picks(study("zen4", adx=2, avx2=1), keep_others=True, path=path)
+    write_picks(study("zen3", adx=100, avx2=200), keep_others=False, path=path)
+    assert re.match("zen4: the CPU is missing", *stale_picks(study("zen4", adx=1, avx2=2), path))
+    write_picks(study("zen4", adx=2, avx2=1), keep_others=True, path=path)
     assert [entry["picks"]["x25519"] for entry in json.loads(path.read_text())["cpus"]] == ["adx", "avx2"]
-    assert picks.stale_picks(study("zen3", adx=105, avx2=100), path) == []
-    assert picks.stale_picks(study("zen3", adx=120, avx2=100), path) == ["zen3: x25519 is adx, and should be avx2"]
+    assert stale_picks(study("zen3", adx=105, avx2=100), path) == []
+    assert stale_picks(study("zen3", adx=120, avx2=100), path) == ["zen3: x25519 is adx, and should be avx2"]
+
+
+def test_a_saved_measurement_stands_against_later_predictions(tmp_path):
+    path, predicted = tmp_path / "picks.json", study("zen3", adx=200, avx2=100)
+    write_picks(study("zen3", measured={"schoolbook": 9, "adx": 1, "avx2": 2}, adx=200, avx2=100), False, path)
+    write_picks(predicted, False, path)
+    assert json.loads(path.read_text())["cpus"][0]["picks"]["x25519"] == "adx" and stale_picks(predicted, path) == []
+    assert stale_picks(study("zen3", measured={"schoolbook": 9, "adx": 2, "avx2": 1}, adx=200, avx2=100), path)
