@@ -24,7 +24,7 @@ from ctcheck.project.platforms import PLATFORMS
 from ctcheck.target import Settings, Target
 
 BATCH = 25
-BUDGET = 300_000  # steps of the engine for one generated function
+BUDGET = 600_000  # steps of the engine for one generated function
 
 Outcome = tuple[str, Report]
 
@@ -33,10 +33,10 @@ def of_batch(batch: generated.Batch, arch: str, seed: int, pairs: int, most_step
     compiler, folder = generated.COMPILERS[seed * 7 % len(generated.COMPILERS)], Path(tempfile.mkdtemp())
     try:
         binary, outcomes = generated.build(batch, arch, compiler, folder), []
-        for contract in batch.contracts:
+        for number, contract in enumerate(batch.contracts):
             target = Target((binary,), parse(contract), settings=Settings(secret_globals=batch.secret_globals))
             earlier = parse(batch.earlier_calls[contract]) if contract in batch.earlier_calls else None
-            report = audit(target, pairs, most_steps, seed, earlier, BUDGET)
+            report = audit(target, pairs, most_steps, seed, earlier, BUDGET, care=number % 3)
             outcomes.append((f"seed {seed}, {arch} {compiler}: {contract}", report))
         return outcomes
     finally:

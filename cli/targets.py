@@ -43,6 +43,12 @@ def _random_sources(context: click.Context, parameter: click.Parameter, texts: t
     return sources
 
 
+def _factor(context: click.Context, parameter: click.Parameter, factor: float) -> float:
+    if not 0 < factor <= 1e6:
+        raise click.BadParameter("give a number above 0 and up to a million, as in 0.5 or 10")
+    return factor
+
+
 def _with(command: Command, *options: Any) -> Command:
     for option in reversed(options):
         command = option(command)
@@ -84,6 +90,14 @@ def settings_options(command: Command) -> Command:
             type=click.Choice(["default", "dit"]),
             help="With dit, secrets may enter only instructions on the list of DOIT, DIT or Zkt.",
         ),
+        click.option(
+            "--budget",
+            type=float,
+            default=1,
+            callback=_factor,
+            metavar="FACTOR",
+            help="Allow each contract this many times the usual work, which takes about a minute.",
+        ),
         click.option("--secret-global", "secret_globals", multiple=True, metavar="SYMBOL", help="This data is secret."),
         click.option(
             "--random-source",
@@ -123,6 +137,7 @@ class Selection:
     policy: Literal["default", "dit"] | None = None
     secret_globals: tuple[str, ...] = ()
     random_sources: Sequence[RandomSource] = ()
+    budget: float = 1
 
     @property
     def config_path(self) -> Path | None:
@@ -170,6 +185,7 @@ class Selection:
             random_sources=(*settings.random_sources, *self.random_sources),
             pins=settings.pins + self.pins,
             policy=self.policy or settings.policy,
+            budget=self.budget,
         )
 
     def wants(self, contract: Contract) -> bool:

@@ -1,6 +1,8 @@
 """`ctcheck verify`"""
 
 import importlib
+import shutil
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,8 @@ from ctcheck.cli.output import Command, OutputFile, emit_all, exit_with, output_
 from ctcheck.cli.targets import Selection, jobs_option, settings_options, target_options
 from ctcheck.cli.waivers import add_waivers_option, file_for_waivers, save_waivers
 from ctcheck.findings import VerifyResult
+from ctcheck.reports.plain import printable
+from ctcheck.target import Target
 
 # The module in ctcheck.reports that renders each format.
 _REPORTS = {
@@ -56,17 +60,30 @@ def verify_options(command: Command) -> Command:
     return command
 
 
-def render(format_name: str, results: Sequence[VerifyResult], selection: Selection) -> str:
+def render(format_name: str, results: Sequence[VerifyResult], selection: Selection, everything: bool = False) -> str:
     report = importlib.import_module(f"ctcheck.reports.{_REPORTS[format_name]}")
     if format_name == "json":
         return str(report.render("verify", results=results))
-    return str(report.render(results, selection.config_path) if format_name == "sarif" else report.render(results))
+    if format_name == "sarif":
+        return str(report.render(results, selection.config_path))
+    return str(report.render(results) if format_name == "waivers" else report.render(results, everything))
+
+
+def _show_work(target: Target, share: float, function: str) -> None:
+    """A log that is no terminal gets a line too, so that CI does not take a long check for a hung one."""
+    line = printable(f"{target.contract.function}: {share:.0%} of the budget is spent, now in {function}")
+    if sys.stderr.isatty():
+        progress(line[: shutil.get_terminal_size().columns - 1])
+    elif round(share * 100) % 20 < 5:
+        click.echo(f"ctcheck: {line}", err=True)
 
 
 @click.command("verify")
 @target_options
 @verify_options
+@click.option("--all", "everything", is_flag=True, help="Show every finding in full, however long that is.")
 def command(
+    everything: bool,
     witnesses: bool,
     replay: bool,
     jobs: int | None,
@@ -104,9 +121,10 @@ def command(
         jobs=jobs,
         skipped=skipped,
         on_result=show,
+        on_progress=_show_work,
     )
     progress("")
-    emit_all(lambda name: render(name, results, selection), [*also, (format_name, output)])
+    emit_all(lambda name: render(name, results, selection, everything), [*also, (format_name, output)])
     if waivers_file:
         save_waivers(results, waivers_file)
     exit_with(result.verdict for result in results)

@@ -1,5 +1,6 @@
 """What the constant-time checks report."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -40,7 +41,11 @@ class Witness:
 
 @dataclass(frozen=True)
 class Finding:
-    """`call_stack` lists the call sites from the innermost out. `path` runs from `origin`, such as `k[3]`, to here."""
+    """`call_stack` lists the call sites from the innermost out. `path` runs from `origin`, such as `k[3]`, to here.
+
+    Findings with the same `cause`, other than 0, have one repair. If it is a false alarm, `imprecision` is the
+    likeliest place where the analysis went astray.
+    """
 
     kind: Kind
     location: Location
@@ -51,6 +56,16 @@ class Finding:
     assertion: bool = False
     witness: Witness | None = None
     waiver: str | None = None
+    cause: int = 0
+    imprecision: Step | None = None
+
+
+def by_cause(findings: Sequence[Finding]) -> list[list[Finding]]:
+    """Confirmed ones come first, in the list and in each group, and waived ones last, in groups of their own."""
+    groups: dict[object, list[Finding]] = {}
+    for number, each in enumerate(sorted(findings, key=lambda each: (each.waiver is not None, each.witness is None))):
+        groups.setdefault((each.cause or -number - 1, each.waiver), []).append(each)
+    return list(groups.values())
 
 
 @dataclass(frozen=True)

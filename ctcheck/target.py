@@ -41,6 +41,7 @@ class Settings:
     releases: tuple[Release, ...] = ()
     pins: tuple[str, ...] = ()
     policy: Literal["default", "dit"] = "default"
+    budget: float = 1  # times the usual
 
     @property
     def functions(self) -> tuple[str, ...]:

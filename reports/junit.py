@@ -9,11 +9,11 @@ from ctcheck.reports.plain import printable
 from ctcheck.reports.verify_summary import doubt_line, finding_line
 
 
-def render(results: Sequence[VerifyResult]) -> str:
+def render(results: Sequence[VerifyResult], everything: bool = False) -> str:
     root = Element("testsuites", name="ctcheck", attrib=_counts(results))
     suite = SubElement(root, "testsuite", name="ctcheck verify", attrib=_counts(results))
     for result in results:
-        _add_case(suite, result)
+        _add_case(suite, result, everything)
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
@@ -24,7 +24,7 @@ def _counts(results: Sequence[VerifyResult]) -> dict[str, str]:
     return {name: str(count) for name, count in counts.items()} | {"skipped": "0"}
 
 
-def _add_case(suite: Element, result: VerifyResult) -> None:
+def _add_case(suite: Element, result: VerifyResult, everything: bool) -> None:
     # CI servers tell cases apart by name, and one function can have several contracts and builds.
     name = f"{result.contract} {result.label}".strip()
     case = SubElement(suite, "testcase", classname=printable(result.binary), name=printable(name))
@@ -35,4 +35,4 @@ def _add_case(suite: Element, result: VerifyResult) -> None:
         detail = SubElement(case, "error", type="inconclusive", message="; ".join(map(doubt_line, result.doubts[:5])))
     else:
         detail = SubElement(case, "system-out")
-    detail.text = "\n".join(map(printable, verify_text.render([result]).split("\n")))
+    detail.text = "\n".join(map(printable, verify_text.render([result], everything).split("\n")))

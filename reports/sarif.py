@@ -10,15 +10,16 @@ from typing import Any
 from urllib.parse import quote
 
 from ctcheck import __version__
-from ctcheck.findings import Finding, Location, VerifyResult
+from ctcheck.findings import Finding, Location, VerifyResult, by_cause
 from ctcheck.project.identity import function_name, mnemonic, source_text
-from ctcheck.reports.plain import printable
+from ctcheck.reports.plain import counted, printable
 from ctcheck.reports.sarif_places import Place, Repository
 from ctcheck.reports.verify_summary import doubt_line, finding_line, place, title
-from ctcheck.reports.verify_text import HEADLINES
+from ctcheck.reports.verify_text import HEADLINES, is_possible
 
 Json = dict[str, Any]
 
+_MOST_RELATED = 100  # that code scanning keeps
 _WAIVE = " If the leak is accepted, add a waiver with its reason to ctcheck.toml."
 # Each rule's level, short description, full description and help.
 _RULES = {
@@ -105,8 +106,8 @@ class _Alerts:
         self._seen = Counter[str]()
 
     def of(self, result: VerifyResult) -> Iterator[Json]:
-        for finding in result.findings:
-            yield self._finding(result, finding)
+        for first, *others in by_cause(result.findings):
+            yield self._finding(result, first, others)
         for doubt in result.doubts:
             where = self._repository.nearest(result, filter(None, (doubt.location, result.location)))
             inside = function_name(doubt.location) if doubt.location else ""
@@ -129,10 +130,13 @@ class _Alerts:
             "partialFingerprints": {"primaryLocationLineHash": f"{digest}:{self._seen[digest]}"},
         }
 
-    def _finding(self, result: VerifyResult, finding: Finding) -> Json:
+    def _finding(self, result: VerifyResult, finding: Finding, others: Sequence[Finding]) -> Json:
+        """The `others` have the same cause."""
         where = self._repository.nearest(result, (finding.location, *finding.call_stack, result.location))
         identity = function_name(finding.location), source_text(finding.location) or mnemonic(finding)
-        alert = self._alert(finding.kind, result, _sentences(finding), _location(where, finding.location), identity)
+        alert = self._alert(
+            finding.kind, result, _sentences(finding, len(others)), _location(where, finding.location), identity
+        )
         steps = [
             (step.location, f"{step.action} at {place(step.location)}: {step.instruction}") for step in finding.path
         ]
@@ -141,6 +145,15 @@ class _Alerts:
         alert["codeFlows"] = [{"threadFlows": [{"locations": [self._step(where, *step) for step in steps]}]}]
         frames = [self._step(where, each, place(each)) for each in (finding.location, *finding.call_stack)]
         alert["stacks"] = [{"frames": frames}]
+        related = [(each.location, f"{finding_line(each)}: {each.instruction}") for each in others]
+        if is_possible(finding) and (lost := finding.imprecision):
+            alert["level"] = "warning"
+            related.insert(0, (lost.location, f"Precision may be lost at {place(lost.location)}: {lost.action}"))
+        if related:
+            places = enumerate(related[:_MOST_RELATED])
+            alert["relatedLocations"] = [
+                {"id": number, **self._step(where, *each)["location"]} for number, each in places
+            ]
         if finding.waiver:
             suppression = {"kind": "external", "justification": printable(finding.waiver)}
             alert |= {"level": "note", "suppressions": [suppression]}
@@ -151,12 +164,15 @@ class _Alerts:
         return {"location": _location(where, location) | {"message": _message(text)}}
 
 
-def _sentences(finding: Finding) -> str:
+def _sentences(finding: Finding, others: int) -> str:
+    lost = finding.imprecision if is_possible(finding) else None
     sentences = [
-        f"{finding_line(finding)} ({finding.instruction})",
+        f"{'possible ' * bool(lost)}{finding_line(finding)} ({finding.instruction})",
+        f"The same cause shows at {counted(others, 'more place')}" if others else "",
         finding.origin and f"The secret comes from {finding.origin}",
         "One side only aborts, as an assertion does" if finding.assertion else "",
         "Two inputs that differ only in secrets confirm it" if finding.witness else "",
+        f"No run has confirmed it. Precision may be lost at {place(lost.location)}: {lost.action}" if lost else "",
         finding.waiver and f"Waived: {finding.waiver.rstrip('.')}",
     ]
     return " ".join(f"{sentence}." for sentence in sentences if sentence)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ctcheck.findings import Doubt, Finding, Location, VerifyResult
+from ctcheck.findings import Doubt, Finding, Location, VerifyResult, by_cause
 from ctcheck.project.identity import source_text
 from ctcheck.reports.plain import counted, printable
 
@@ -18,67 +18,113 @@ _CURES = {
     "address": "touch every entry and choose with a mask",
     "latency": "use instructions whose time is fixed, such as a multiplication by the reciprocal",
 }
-_MOST_SHOWN = 20
+# So that one contract fits a screen or two.
+_IN_FULL, _IN_BRIEF = 2, 8  # causes
+_MOST_DOUBTS, _MOST_PLACES, _MOST_CALLERS, _MOST_STEPS, _MOST_NOTES = 4, 4, 3, 4, 6
 _LONGEST_VALUE = 64
 
 
-def render(results: Sequence[VerifyResult]) -> str:
-    """What all the proofs assume is said once, at the end."""
+def render(results: Sequence[VerifyResult], everything: bool = False) -> str:
+    """What all the proofs assume is said once, at the end. Long lists are cut short, unless `everything` is wanted."""
     proofs = [result.assumptions for result in results if result.verdict in ("proved", "waived")]
     shared = [each for each in proofs[0] if all(each in proof for proof in proofs)] if len(proofs) > 1 else []
-    text = "".join(_result_text(result, shared) for result in results)
+    text = "".join(_result_text(result, shared, everything) for result in results)
     if len(results) > 1:
         counts = ", ".join(f"{count:,} {verdict}" for verdict, count in Counter(r.verdict for r in results).items())
         text += _joined(["", *(f"each proof assumes: {each}" for each in shared), counts])
     return text
 
 
-def _result_text(result: VerifyResult, shared: Sequence[str]) -> str:
+def _result_text(result: VerifyResult, shared: Sequence[str], everything: bool) -> str:
     name = result.function + (f" ({result.label})" if result.label else "")
     covered = (
         f"{counted(result.coverage.instructions, 'instruction')} in {counted(result.coverage.functions, 'function')}"
     )
     if result.coverage.unreached:
         covered += f", and {result.coverage.unreached:,} more never reached"
-    findings = sorted(result.findings, key=lambda finding: finding.waiver is not None)
     lines = [f"{name}: {result.verdict}, {covered}"]
-    for finding in findings[:_MOST_SHOWN]:
-        lines += [f"  {line}" for line in _finding_lines(finding)]
-    if len(findings) > _MOST_SHOWN:
-        lines.append(f"  and {len(findings) - _MOST_SHOWN:,} more findings: --format json lists them all")
-    lines += [f"  {line}" for doubt in result.doubts[:_MOST_SHOWN] for line in _doubt_lines(doubt)]
-    if len(result.doubts) > _MOST_SHOWN:
-        lines.append(f"  and {len(result.doubts) - _MOST_SHOWN:,} more doubts: --format json lists them all")
+    lines += [f"  {line}" for line in (*_findings(result.findings, everything), *_doubts(result.doubts, everything))]
     if result.implementations:
         lines.append(f"  checked each of: {', '.join(result.implementations)}")
     lines += [f"  released at {release}" for release in result.releases]
-    lines += [f"  {stale}" for stale in result.stale_waivers]
+    lines += [f"  {line}" for line in _cut(result.stale_waivers, _MOST_NOTES, "such waiver", everything)]
     if result.verdict in ("proved", "waived"):
         lines += [f"  assumes: {each}" for each in result.assumptions if each not in shared]
     return _joined(lines)
 
 
+def _cut(lines: Sequence[str], most: int, noun: str, everything: bool) -> Sequence[str]:
+    if everything or len(lines) <= most:
+        return lines
+    return [*lines[:most], f"and {counted(len(lines) - most, f'more {noun}')}: --all lists them"]
+
+
+def _findings(findings: Sequence[Finding], everything: bool) -> Iterator[str]:
+    causes = by_cause(findings)
+    in_full = len(causes) if everything else _IN_FULL
+    for first, *others in causes[:in_full]:
+        yield from _finding_lines(first, others, everything)
+    yield from _cut([_in_brief(group) for group in causes[in_full:]], _IN_BRIEF, "finding", everything)
+
+
+def _in_brief(group: Sequence[Finding]) -> str:
+    first, others = group[0], f" and {counted(len(group) - 1, 'more place')}" * (len(group) > 1)
+    reason = f", because {first.waiver}" if first.waiver else ""
+    return f"{_headline(first)}, at {where(first.location)}{others}{reason}"
+
+
+def _doubts(doubts: Sequence[Doubt], everything: bool) -> Iterator[str]:
+    groups: dict[str, list[Doubt]] = {}
+    for doubt in doubts:
+        groups.setdefault(doubt.reason, []).append(doubt)
+    reasons = list(groups)
+    most = len(reasons) if everything else _MOST_DOUBTS
+    for first, *others in map(groups.__getitem__, reasons[:most]):
+        yield from _doubt_lines(first)
+        places = [f"also at {where(each.location)}" for each in others if each.location]
+        yield from (f"  {line}" for line in _cut(places, _MOST_PLACES // 2, "place", everything))
+    yield from _cut([f"inconclusive: {reason}" for reason in reasons[most:]], _MOST_NOTES, "doubt", everything)
+
+
 def finding_text(finding: Finding) -> str:
-    return _joined(list(_finding_lines(finding)))
+    return _joined(list(_finding_lines(finding, (), everything=True)))
+
+
+def is_possible(finding: Finding) -> bool:
+    """Whether the analysis has raised it, and no run has confirmed it."""
+    return bool(finding.imprecision) and not finding.witness and not finding.waiver
 
 
 def _joined(lines: list[str]) -> str:
     return "".join(f"{printable(line)}\n" for line in lines)
 
 
-def _finding_lines(finding: Finding) -> Iterator[str]:
+def _headline(finding: Finding) -> str:
     what = HEADLINES[finding.kind] + (", in an assertion," if finding.assertion else "")
-    yield f"{'waived' if finding.waiver else 'leak'}: {what} in {finding.location.function}"
+    status = "waived" if finding.waiver else "possible leak" if is_possible(finding) else "leak"
+    return f"{status}: {what} in {finding.location.function}"
+
+
+def _finding_lines(finding: Finding, others: Sequence[Finding], everything: bool) -> Iterator[str]:
+    """The `others` have the same cause."""
+    yield _headline(finding)
     yield from _place_lines(finding.location, finding.instruction)
+    places = [f"also at {where(each.location)}: {each.instruction}" for each in others]
+    yield from (f"  {line}" for line in _cut(places, _MOST_PLACES, "place", everything))
     if finding.waiver:
         yield f"  because {finding.waiver}"
         return
-    for site in finding.call_stack:
-        yield f"  called from {where(site)}"
+    callers = [f"called from {where(site)}" for site in finding.call_stack]
+    yield from (f"  {line}" for line in _cut(callers, _MOST_CALLERS, "caller", everything))
     if finding.origin:
         yield f"  from {finding.origin}"
-    for step in finding.path:
-        yield f"    {step.action} at {where(step.location)}: {step.instruction}"
+    steps = [f"{step.action} at {where(step.location)}: {step.instruction}" for step in finding.path]
+    if len(steps) > _MOST_STEPS + 1 and not everything:
+        steps[_MOST_STEPS // 2 : -_MOST_STEPS // 2] = ["..."]
+    yield from (f"    {step}" for step in steps)
+    if is_possible(finding) and (lost := finding.imprecision):
+        yield f"  no run has confirmed it. Precision may be lost at {where(lost.location)}: {lost.instruction}"
+        yield f"    {lost.action}"
     if witness := finding.witness:
         yield f"  confirmed on {witness.runner}:"
         first = " ".join(f"{name}={_shortened(value)}" for name, value in witness.first.items())

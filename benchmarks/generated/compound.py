@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from benchmarks.generated import arrays, simple
+from benchmarks.generated import arrays, idioms, simple
 from benchmarks.generated.expressions import below, blurred, condition, decider, element, value
 from benchmarks.generated.scope import MOST_ROUNDS, Array, Scope, Weights, Writer, fixed_array
 
@@ -14,7 +14,7 @@ def write_one(scope: Scope, weights: Weights) -> None:
 
 
 def statement(scope: Scope) -> None:
-    weights = simple.STATEMENTS | (simple.CPP_STATEMENTS if scope.unit.is_cpp else {})
+    weights = simple.STATEMENTS | idioms.STATEMENTS | (simple.CPP_STATEMENTS if scope.unit.is_cpp else {})
     if scope.depth < _DEEPEST:
         rarer = 1 + scope.depth
         holders = _STATEMENTS | (_CPP_STATEMENTS if scope.unit.is_cpp else {})

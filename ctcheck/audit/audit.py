@@ -51,10 +51,16 @@ class _ViolationError(Exception):
 
 
 def audit(
-    target: Target, pairs: int, most_steps: int, seed: int = 0, earlier: Contract | None = None, budget: int = BUDGET
+    target: Target,
+    pairs: int,
+    most_steps: int,
+    seed: int = 0,
+    earlier: Contract | None = None,
+    budget: int = BUDGET,
+    care: int = 0,
 ) -> Report:
-    """Half of the pairs first make the `earlier` calls, of which the proof knows nothing."""
-    analysis = Analysis(target, watcher=Claims, budget=budget)
+    """Half of the pairs first make the `earlier` calls, of which the proof knows nothing. `care` is the analysis's."""
+    analysis = Analysis(target, watcher=Claims, budget=budget, care=care)
     log, image = analysis.settle(), analysis.program.image
     report = Report("leak" if log.leaks else "inconclusive" if log.doubts else "proved")
     report.doubts = [note.reason for note in log.doubts]

@@ -159,7 +159,9 @@ class Pair:
             run.memory.write(pointer, run.random.randbytes(len(run.memory.read(pointer, size))))
         elif request in (effects.MAKE_DEFINED, effects.MAKE_DEFINED_IF_ADDRESSABLE):
             self._copy_bytes(pointer, size)
-        run.registers[result] = effects.WITHOUT_EFFECT.get(request, 0 if request == effects.CHECK_DEFINED else WORD)
+        elif request in (effects.GET_VBITS, effects.SET_VBITS, effects.MONITOR_COMMAND):
+            raise StopError("it makes a request to valgrind that only the engine follows")
+        run.registers[result] = effects.WITHOUT_EFFECT.get(request, effects.ANSWERS.get(request, WORD))
         return following
 
     def _release_on_entry(self, function: int) -> None:

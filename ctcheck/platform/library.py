@@ -25,6 +25,8 @@ class Function(NamedTuple):
 
 FUNCTIONS: dict[str, Function] = {}
 _NULL, _MINUS_ONE, _ERROR_NUMBER = range(1), range(-1, 0), range(1, 4096)
+_EXCEPTIONS = "logic_error domain_error invalid_argument length_error out_of_range"  # the classes of <stdexcept>
+_EXCEPTIONS += " runtime_error range_error overflow_error underflow_error"
 
 
 def _add(
@@ -57,7 +59,14 @@ _add("succeed", "free _ZdlPv _ZdaPv _ZdlPvm _ZdaPvm", "block", pure=True)
 _add("succeed", "_ZdlPvy _ZdaPvy ??3@YAXPEAX@Z ??3@YAXPEAX_K@Z ??_V@YAXPEAX@Z ??_V@YAXPEAX_K@Z", "block", pure=True)
 _add("succeed", "mlock munlock", "block size", _MINUS_ONE)
 _add("succeed", "pthread_mutex_lock pthread_mutex_unlock pthread_rwlock_unlock", "block", _ERROR_NUMBER)
-_add("succeed", "pthread_rwlock_rdlock pthread_rwlock_wrlock", "block", _ERROR_NUMBER)
+_add("succeed", "pthread_rwlock_rdlock pthread_rwlock_wrlock pthread_mutex_trylock", "block", _ERROR_NUMBER)
+_add(
+    "succeed",
+    "pthread_mutex_init pthread_mutex_destroy pthread_rwlock_init pthread_rwlock_destroy",
+    "block",
+    _ERROR_NUMBER,
+)
+_add("succeed", "pthread_spin_lock pthread_spin_unlock mtx_lock mtx_unlock", "block", _ERROR_NUMBER)
 
 _add("draw", "arc4random_buf", "to size", keeps=True)
 _add("draw", "getentropy", "to size", _MINUS_ONE, keeps=True)
@@ -79,6 +88,19 @@ _add("abort", "__chk_fail __fortify_fail __libc_fatal", pure=True)
 _add("abort", "__assert_rtn", pure=True)
 _add("exit", "exit quick_exit", pure=True)
 _add("throw", "_Unwind_Resume", pure=True, keeps=True)
+_add("throw", "__cxa_rethrow _ZSt17__throw_bad_allocv _ZSt28__throw_bad_array_new_lengthv", pure=True)
+_add("throw_object", "__cxa_throw", "block type destructor", keeps=True)
+_add("throw_message", "_ZSt24__throw_out_of_range_fmtPKcz", "format")
+_add("allocate", "__cxa_allocate_exception", "size")
+_add("succeed", "__cxa_free_exception", "block", pure=True)
+_add("catch", "__cxa_begin_catch", pure=True, keeps=True)
+_add("end_catch", "__cxa_end_catch")
+_add("abort", "_ZSt9terminatev", pure=True)
+for _name in _EXCEPTIONS.split():
+    _class = f"_ZNSt{len(_name)}{_name}"
+    _add("make_exception", f"{_class}C1EPKc {_class}C2EPKc", "to text", keeps=True)
+    _add("succeed", f"{_class}D1Ev {_class}D2Ev", "block")
+    _add("throw_message", f"_ZSt{len(_name) + 8}__throw_{_name}PKc", "text")
 _add("print", "printf", "format")
 _add("print", "fprintf __printf_chk", "stream format")
 _add("print", "__fprintf_chk", "stream flag format")
@@ -88,12 +110,17 @@ _add("print", "fwrite", "text size count stream")
 _add("print", "write", "stream text size")
 _add("print", "fflush raise", "key")
 
-_add("once", "pthread_once", "to function")
-_add(
-    "set_up", "getenv secure_getenv pthread_mutex_init pthread_mutex_destroy pthread_rwlock_init pthread_rwlock_destroy"
-)
-_add("set_up", "madvise __cxa_atexit atexit __gmon_start__", keeps=True)
-_add("other", "open pthread_mutex_trylock pthread_key_create __cxa_finalize")
+_add("draw", "__msan_poison __msan_allocated_memory", "to size", pure=True, keeps=True)
+_add("mark_public", "__msan_unpoison", "to size", pure=True)
+_add("mark_bits", "__msan_partial_poison", "to source size", pure=True, keeps=True)
+_add("check_public", "__msan_check_mem_is_initialized", "source size", pure=True)
+
+_add("once", "pthread_once call_once", "to function")
+_add("guard", "__cxa_guard_acquire __cxa_guard_release __cxa_guard_abort", "to", keeps=True)
+_add("succeed", "__cxa_atexit atexit", failure=_MINUS_ONE, keeps=True)
+_add("set_up", "getenv secure_getenv")
+_add("set_up", "madvise __gmon_start__", keeps=True)
+_add("other", "open pthread_key_create __cxa_finalize")
 _add("other", "_ITM_registerTMCloneTable _ITM_deregisterTMCloneTable")
 
 

@@ -1,5 +1,6 @@
 """ctcheck.toml: the binaries and contracts of a project, which every check shares."""
 
+import fnmatch
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -166,14 +167,20 @@ def _release(table: Table) -> Release:
 
 def _waiver(table: Table, functions: set[str]) -> Waiver:
     table.require("function", "kind", "reason")
-    function = table.text("function")
-    if functions and function not in functions:
-        table.fail(
-            f"no contract is for {function}.{suggestion(function, functions)} "
-            "`function` names the contract, and `inside` the function that holds the instruction."
+    covered: list[str] = []
+    for name in table.texts("function") or table.fail("`function` must name a contract."):
+        is_exact = name in functions or not functions  # a name of Go's may have a * in it
+        covered += (
+            [name]
+            if is_exact
+            else sorted(fnmatch.filter(functions, name))
+            or table.fail(
+                f"no contract is for {name}.{suggestion(name, functions)} "
+                "`function` names the contract, and `inside` the function that holds the instruction."
+            )
         )
     return Waiver(
-        function,
+        covered[0] if len(covered) == 1 else tuple(covered),
         table.text("inside"),
         table.choice("kind", get_args(Kind), "branch"),
         table.text("reason"),

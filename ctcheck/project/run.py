@@ -1,5 +1,6 @@
 """Verifies many targets at once, as a gate in CI does."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -26,10 +27,12 @@ def verify_all(
     jobs: int | None = None,
     skipped: Sequence[Target] = (),
     on_result: Callable[[int, VerifyResult], None] = lambda done, result: None,
+    on_progress: Callable[[Target, float, str], None] = lambda target, share, function: None,
 ) -> list[VerifyResult]:
     """One result for each target, in order. A waiver that a `skipped` target might need is not called stale.
 
     Unless the run `is_whole`, other targets may be the ones that a random source or a release is meant for.
+    `on_progress` hears, in the worker, what share of its budget a long check has spent, and where it is.
     """
     for target in targets:
         _prepare(target)
@@ -38,6 +41,7 @@ def verify_all(
 
     def check(target: Target) -> tuple[VerifyResult, set[str]]:
         analysis = Analysis(target)
+        analysis.on_progress = functools.partial(on_progress, target)
         log = analysis.settle()
         result = result_of(analysis, log)
         if replay and result.verdict == "proved":

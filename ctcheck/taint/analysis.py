@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ctcheck.binary.image import load
@@ -10,6 +11,7 @@ from ctcheck.errors import InputError
 from ctcheck.platform.calls import require_placeable
 from ctcheck.room import with_room
 from ctcheck.taint import tuning
+from ctcheck.taint.assertions import assertions_in
 from ctcheck.taint.budget import Cost
 from ctcheck.taint.checks.constant_time import ConstantTime, Explained
 from ctcheck.taint.checks.dispatch import unpinned_sides
@@ -22,40 +24,47 @@ from ctcheck.taint.program import Program, program
 from ctcheck.target import Target
 
 if TYPE_CHECKING:
-    from ctcheck.taint.points_to.pointers import Pointers, Stored
+    from ctcheck.taint.points_to.pointers import Pointers
 
-BUDGET = 100_000_000
+BUDGET = 50_000_000  # steps, which take about a minute
+_TRACING = 4  # a step takes so many times as long in the run that traces findings
 
 # Widening is quick and sound, but it can raise a false alarm that unrolling would not. So where the verdict may hang on
 # it, loops are unrolled up to each of these costs in turn, within that many further steps.
 UNROLLING = ((Cost(60_000, 40), 1_500_000), (Cost(3_000_000, 300), 6_000_000))
+OUTERMOST = Cost(1_000_000, 20), 1_000_000  # then only the outermost loop around each leak
 _DECIDED = {"branch": "a branch", "address": "an address", "latency": "how long this takes"}
 
 
 class Analysis:
     def __init__(
-        self, target: Target, always_explains: bool = False, watcher: Watcher | None = None, budget: int = BUDGET
+        self,
+        target: Target,
+        always_explains: bool = False,
+        watcher: Watcher | None = None,
+        budget: int = BUDGET,
+        care: int = 0,
     ) -> None:
         """If it `always_explains`, the log has an `Explained` observer even where there is no finding.
 
         With a `watcher`, it holds an observer for each run that it rests on, and does not say how secrets got anywhere.
+        With a `care` of 1 the first run is a careful one, and with 2 it also names secrets.
         """
         self._always_explains = always_explains
         self.target = target
         self.program: Program = program(load(target.binaries, target.sysroot), target.settings)
         self.entries = [self._function(call.function) for call in target.contract.calls]
         require_placeable(self.program.image, target.contract, target.settings.arguments)
-        self.subject = Subject(self.program, target.contract, self.entries, self._stored_pointers)
-        self._watcher, self._budget = watcher, budget
+        self.subject = Subject(self.program, target.contract, self.entries, lambda: self._pointers, self._report)
+        self._watcher, self._budget, self._care = watcher, math.ceil(budget * target.settings.budget), care
+        self._spent, self._scale = 0, max(target.settings.budget, 1)
+        self.on_progress: Callable[[float, str], None] = lambda share, function: None
 
     @functools.cached_property
     def _pointers(self) -> "Pointers":
         from ctcheck.taint.points_to.pointers import Pointers
 
         return Pointers(self.program.functions)
-
-    def _stored_pointers(self, address: int) -> "Stored":
-        return self._pointers.stored_at(address)
 
     def _function(self, name: str) -> int:
         symbol = self.program.image.lookup(name)
@@ -70,18 +79,18 @@ class Analysis:
         return log
 
     def _settle(self) -> Log:
-        plan = Plan(self._budget)
+        plan = Plan(self._budget, is_careful=self._care > 0, names_secrets=self._care > 1)
         log = self._run(plan)
         if closed := unpinned_sides(self.program, log):
             plan = plan._replace(closed=closed)
             log = self._run(plan)
         plans = _cases(plan, log) if any(log.faults) and not log.is_spent else []
         by_cases = self._by_cases(plans, log) if len(plans) > 1 else None
-        return by_cases or self._explained(*self._unrolled(plan, log))
+        return by_cases or self._explained(*self._refined(plan, log))
 
     def _by_cases(self, plans: list[Plan], whole: Log) -> Log | None:
         """None if no case has anything to say, which the whole run then explains."""
-        first, *others = (self._explained(*self._unrolled(each, self._run(each), len(plans))) for each in plans)
+        first, *others = (self._explained(*self._refined(each, self._run(each), len(plans))) for each in plans)
         if not any(each.returned or any(each.faults) for each in (first, *others)):
             return None
         for other in others:
@@ -89,34 +98,75 @@ class Analysis:
         first.implementations, first.dispatches = whole.implementations, whole.dispatches
         return first
 
-    def _unrolled(self, plan: Plan, log: Log, cases: int = 1) -> tuple[Plan, Log]:
+    def _refined(self, plan: Plan, log: Log, cases: int = 1) -> tuple[Plan, Log]:
         """Each run is sound by itself, so the one with the least to report stands."""
+        if any(log.faults) and not plan.is_careful:
+            plan, log = self._with_care(plan, log, cases)
+        plan, log = self._unrolled(plan, log, cases)
+        if 0 < len(log.leaks) < tuning.MANY_LEAKS and log.hints.outermost - plan.loops:
+            plan, log = self._longer(plan, log, log.hints.outermost, *OUTERMOST, cases)
+        if log.leaks and not plan.names_secrets and self._is_worth_naming(log, cases):
+            plan, log = self._with_care(plan, log, cases, names_secrets=True)
+        return plan, log
+
+    def _is_worth_naming(self, log: Log, cases: int) -> bool:
+        """Names for secrets are slow, and in large code they seldom clear anything but assertions."""
+        is_small = log.work * cases**2 < tuning.SMALL_RUN
+        return is_small or self._scale > 1 or not assertions_in(log).isdisjoint(address for _, address in log.leaks)
+
+    def _with_care(self, plan: Plan, log: Log, cases: int, names_secrets: bool = False) -> tuple[Plan, Log]:
+        budget = int(self._scale * (tuning.CAREFUL_TIMES * log.work + tuning.CAREFUL_WORK // cases))
+        careful = plan._replace(budget=budget, is_careful=True, names_secrets=names_secrets)
+        return self._better(plan, log, careful, min(sum(log.faults), tuning.MANY_LEAKS))
+
+    def _unrolled(self, plan: Plan, log: Log, cases: int = 1) -> tuple[Plan, Log]:
         for most, steps in UNROLLING if log.hints.early_leaks < tuning.MANY_LEAKS else ():
             suspects = list(log.hints.widened.items())[: log.hints.suspects]
             loops = {head for head, cost in suspects if cost and cost.steps <= most.steps and cost.forks < most.forks}
-            if loops - plan.loops and not log.is_spent:
-                longer = plan._replace(
-                    budget=min(2 * log.work + steps // cases, self._budget), loops=plan.loops | loops, cost=most
-                )
-                better = self._run(longer)
-                if not better.is_spent and better.faults < log.faults:
-                    plan, log = longer, better
-                elif log.leaks:
+            if loops - plan.loops:
+                earlier, (plan, log) = log, self._longer(plan, log, loops, most, steps, cases)
+                if log is earlier and log.leaks:
                     break
         return plan, log
+
+    def _longer(self, plan: Plan, log: Log, loops: set[int], most: Cost, steps: int, cases: int) -> tuple[Plan, Log]:
+        budget = int(self._scale * (2 * log.work + steps // cases))
+        return self._better(
+            plan, log, plan._replace(budget=budget, loops=plan.loops | loops, cost=most), sum(log.faults)
+        )
+
+    def _better(self, plan: Plan, log: Log, other: Plan, enough: int) -> tuple[Plan, Log]:
+        better = log if log.is_spent else self._run(other._replace(enough=enough))
+        return (other, better) if not better.is_spent and better.faults < log.faults else (plan, log)
 
     def _explained(self, plan: Plan, log: Log) -> Log:
         """Traces each leak. One that goes away came from an argument that the contract leaves out."""
         if self._watcher or not (log.leaks or self._always_explains):
             return log
-        final = run(self.subject, plan._replace(budget=2 * plan.budget), [Explained], suspicious=False)
+        sought = frozenset(() if self._always_explains else log.leaks)
+        budget = (
+            self._budget
+            if self._always_explains
+            else min(2 * log.work + tuning.AFTER_A_DOUBT, self._budget // _TRACING)
+        )
+        final = run(self.subject, plan._replace(budget=budget, sought=sought), [Explained], suspicious=False)
+        if final.is_spent and not self._always_explains:
+            log.leaks.update({key: leak for key, leak in final.leaks.items() if key in log.leaks})
+            return log
         for kind, address in [leak for leak in log.leaks if leak not in final.leaks and not final.is_spent]:
             reason = f"an argument that the contract leaves out decides {_DECIDED[kind]}. Add it"
             final.doubts[Note(reason, address)] = None
         return final
 
     def _run(self, plan: Plan) -> Log:
-        return run(self.subject, plan, [ConstantTime, *filter(None, [self._watcher])], suspicious=True)
+        """All runs share one budget."""
+        plan = plan._replace(budget=min(plan.budget, self._budget - self._spent))
+        log = run(self.subject, plan, [ConstantTime, *filter(None, [self._watcher])], suspicious=True)
+        self._spent += log.work
+        return log
+
+    def _report(self, work: int, function: int) -> None:
+        self.on_progress(min((self._spent + work) / self._budget, 1), self.program.variable_name(function))
 
 
 def _cases(plan: Plan, log: Log) -> list[Plan]:

@@ -17,7 +17,8 @@ class BudgetSpentError(Exception):
 
 @dataclass(slots=True)
 class Budget:
-    """`spent` counts each instruction, and an allowance for what takes longer."""
+    """`spent` counts each instruction, and an allowance for what takes longer. Only some runs `may_solve`."""
 
     limit: int
     spent: int = 0
+    may_solve: bool = False

@@ -1,16 +1,18 @@
 """The one object that owns all the state of a run: its atoms and regions, caches, budget, observers and log."""
 
 import functools
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from ctcheck.code.graph import Graph
 from ctcheck.findings import Kind
+from ctcheck.isa.ir import Operand
 from ctcheck.taint import tuning
 from ctcheck.taint.blocks import Block
 from ctcheck.taint.budget import Budget, BudgetSpentError, Cost
 from ctcheck.taint.domains.frames import Frame, Stack
+from ctcheck.taint.domains.linear import Atom
 from ctcheck.taint.domains.regions import Layout
 from ctcheck.taint.domains.state import Paths, State
 from ctcheck.taint.domains.values import Value
@@ -20,7 +22,7 @@ from ctcheck.taint.observers import Observer
 from ctcheck.taint.program import Program
 
 if TYPE_CHECKING:
-    from ctcheck.taint.points_to.pointers import Stored
+    from ctcheck.taint.points_to.pointers import Pointers
 
 OUTSIDE_CODE = (1 << 62) + 1  # where a call goes through a hook that only outside code sets
 SAVES_ARE_SPARED = "A store with inexact bounds leaves return addresses, saved registers and canaries alone."
@@ -31,6 +33,10 @@ class Plan(NamedTuple):
 
     It leaves out the `closed` sides, which lead to other implementations. `choices` pairs writable
     pointers with the one target that each has in this run.
+
+    A run that `is_careful` keeps unlike paths apart, has windows, and solves for the bounds of accesses. One that
+    `names_secrets` gives secrets atoms too. Both are slower. A run is given up once it has found `enough` faults,
+    or all the leaks that are `sought`.
     """
 
     budget: int
@@ -40,6 +46,10 @@ class Plan(NamedTuple):
     choices: tuple[tuple[int, int], ...] = ()
     is_whole: bool = True  # or one of several cases
     leftovers: tuple[tuple[tuple[int, int], int], ...] = ()  # as in the log: what is secret in globals on entry
+    is_careful: bool = False
+    names_secrets: bool = False
+    enough: int | None = None
+    sought: frozenset[tuple[Kind, int]] = frozenset()
 
 
 class Detour(NamedTuple):
@@ -54,23 +64,33 @@ class Detour(NamedTuple):
 
 
 class Context:
-    def __init__(self, program: Program, plan: Plan, stored_pointers: "Callable[[int], Stored]") -> None:
-        self.program, self.plan, self.stored_pointers = program, plan, stored_pointers
+    def __init__(self, program: Program, plan: Plan, pointers: "Callable[[], Pointers]") -> None:
+        self.program, self.plan, self.pointers = program, plan, pointers
         self.image, self.arch, self.settings = program.image, program.arch, program.settings
-        self.budget, self.log = Budget(plan.budget), Log()
+        self.budget, self.log = Budget(plan.budget, may_solve=plan.is_careful), Log()
+        self.next_report = tuning.WORK_PER_REPORT
+        self.on_progress: Callable[[int, int], None] = lambda work, function: None
+        self.scalars: set[Atom] = set()  # the contract's public numbers
         self.observers: list[Observer] = []
         self.layout = Layout(self.image, self.arch)
         self.layout.on_save_reached = functools.partial(self.assume, SAVES_ARE_SPARED, is_local=True)
         self.results = defaultdict[int, dict[object, Value]](dict)  # by operation and arguments
         self.graphs: dict[int, Graph] = {}
+        self.dead: dict[int, tuple[Graph, frozenset[Operand]]] = {}  # the registers at the head of each loop
         self.computed_jumps: dict[int, list[int]] = {}  # by the end of a block, where it has been seen to go
         self.trusted_hooks: dict[int, tuple[int, ...]] = {}  # taken to hold one of these, by address
+        self.throws_own_types = False  # whether an exception has had a destructor that is not the library's
+        self.invariants: dict[object, Any] = {}  # the last of each loop that is widened often
+        self.widenings = Counter[object]()
+        self.widening: list[int] = []  # the heads of the loops around here that are being widened
         self.detours = deque[Detour]()
         # Where the paths at hand are.
         self.stack = Stack(self.layout)
         self.frames = self.stack.frames
         self.block: Block | None = None
         self.step = self.caller = 0
+        self.nesting = self.deepest_nesting = 0  # of loops: here, and so far in the outermost one
+        self.breadth = 1  # how many states, kept apart, are each taken through this code
         self.generation = 0  # how many detours have led to them
         self.aborted = 0  # how many paths have ended in a trap or an abort so far
 
@@ -87,6 +107,14 @@ class Context:
         """A secret decides a branch, an address or how long an instruction takes."""
         for observer in self.observers:
             observer.reveal(kind, state)
+        self.log.hints.outermost.update(self.widening[:1])
+        self._stop_if_enough()
+
+    def _stop_if_enough(self) -> None:
+        plan, leaks = self.plan, self.log.leaks
+        has_sought = bool(plan.sought) and len(leaks) >= len(plan.sought) and plan.sought <= leaks.keys()
+        if has_sought or (plan.enough is not None and sum(self.log.faults) >= plan.enough):
+            self.budget.limit = 0
 
     def doubt(self, reason: str, address: int | None = None) -> None:
         note = Note(reason, address or self.address)
@@ -94,12 +122,17 @@ class Context:
             self.log.doubts[note] = None
             self.budget.limit = min(self.budget.limit, 2 * self.budget.spent + tuning.AFTER_A_DOUBT)
             self.log.hints.suspects = len(self.log.hints.widened)
+            self._stop_if_enough()
+
+    def report(self) -> None:
+        self.next_report = self.budget.spent + tuning.WORK_PER_REPORT
+        self.on_progress(self.budget.spent, self.frames[-1].function)
 
     def give_up(self) -> NoReturn:
         if self.budget.limit < self.plan.budget:
             self.doubt("the search for leaks stopped here, since there could no longer be a proof")
         else:
-            self.doubt(f"the budget of {self.plan.budget:,} steps is spent. Check smaller parts by themselves")
+            self.doubt("the budget is spent. Give a larger --budget, or check smaller parts by themselves")
         raise BudgetSpentError
 
     def assume(self, assumption: str, is_local: bool = False) -> None:

@@ -15,6 +15,7 @@ LEFT = -1  # in `Log.edges`, the way out of a function
 class Leak(NamedTuple):
     call_sites: tuple[int, ...]
     trail: Trail | None
+    loop: int | None = None  # the head of the innermost widened one around it
 
 
 class Side(NamedTuple):
@@ -35,6 +36,7 @@ class Hints:
 
     long_loops: set[int] = field(default_factory=set)
     widened: dict[int, Cost | None] = field(default_factory=dict)  # by its head, what unrolling a loop would take
+    outermost: set[int] = field(default_factory=set)  # of the widened loops around each leak
     early_leaks: int = 0  # found before any loop was widened
     suspects: int = 0  # how many of those loops came before the latest leak or doubt
     early_dispatches: int = 0  # how many dispatches came before the contract's last call

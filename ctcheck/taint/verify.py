@@ -2,11 +2,13 @@
 
 from ctcheck.findings import Coverage, Doubt, Finding, Kind, Step, VerifyResult
 from ctcheck.taint.analysis import Analysis
+from ctcheck.taint.assertions import assertions_in
+from ctcheck.taint.causes import with_causes
 from ctcheck.taint.checks.coverage import reached, unreached
 from ctcheck.taint.checks.dispatch import implementations
 from ctcheck.taint.checks.names import require_named, require_reached
-from ctcheck.taint.log import LEFT, Leak, Log
-from ctcheck.taint.notes import Trail
+from ctcheck.taint.log import Leak, Log
+from ctcheck.taint.notes import COMPUTED, INEXACT_LOAD, INEXACT_STORE, JOINED, UNBOUNDED_STORE, WIDENED, Trail
 from ctcheck.taint.program import Program
 from ctcheck.target import Target
 
@@ -25,7 +27,8 @@ def verify(target: Target) -> VerifyResult:
 def result(analysis: Analysis, log: Log) -> VerifyResult:
     program, target = analysis.program, analysis.target
     image = program.image
-    findings = tuple(_finding(program, log, kind, address, leak) for (kind, address), leak in log.leaks.items())
+    assertions = assertions_in(log) if log.leaks else set()
+    findings = with_causes([_finding(program, assertions, *key, leak) for key, leak in log.leaks.items()])
     doubts = tuple(
         Doubt(reason) if address is None else Doubt(reason, image.locate(address), program.text_at(address))
         for reason, address in log.doubts
@@ -65,7 +68,7 @@ def _assumptions(target: Target, log: Log) -> tuple[str, ...]:
     return (*stated, *log.assumptions)
 
 
-def _finding(program: Program, log: Log, kind: Kind, address: int, leak: Leak) -> Finding:
+def _finding(program: Program, assertions: set[int], kind: Kind, address: int, leak: Leak) -> Finding:
     steps: list[Trail] = []
     step = leak.trail
     while step:
@@ -75,7 +78,7 @@ def _finding(program: Program, log: Log, kind: Kind, address: int, leak: Leak) -
     shown = list(actions.items())
     if len(shown) > _FIRST_STEPS + _LAST_STEPS:
         shown = shown[:_FIRST_STEPS] + shown[-_LAST_STEPS:]
-    locate = program.image.locate
+    locate, (lost, how) = program.image.locate, _imprecision(steps, leak, address)
     return Finding(
         kind=kind,
         location=locate(address),
@@ -83,25 +86,15 @@ def _finding(program: Program, log: Log, kind: Kind, address: int, leak: Leak) -
         call_stack=tuple(map(locate, leak.call_sites)),
         origin=steps[-1].action if steps and steps[-1].address is None else "",
         path=tuple(Step(locate(at), program.text_at(at), action) for at, action in shown),
-        assertion=kind == "branch" and _is_assertion(log, address),
+        assertion=kind == "branch" and address in assertions,
+        imprecision=Step(locate(lost), program.text_at(lost), how),
     )
 
 
-def _is_assertion(log: Log, address: int) -> bool:
-    """Whether one side of the branch there only aborts."""
-    following = log.following()
-
-    def only_aborts(side: int) -> bool:
-        seen, pending = {side}, [side]
-        while pending:
-            found = set(following.get(pending.pop(), ())) - seen
-            seen |= found
-            pending += found
-        return (
-            LEFT not in seen
-            and all(node in log.aborts for node in seen if node not in following)
-            and bool(seen & log.aborts)
-        )
-
-    blocks = [block for block in log.blocks if block.instructions and block.instructions[-1].address == address]
-    return any(only_aborts(side) for block in blocks for side in following.get(block.start, ()))
+def _imprecision(steps: list[Trail], leak: Leak, address: int) -> tuple[int, str]:
+    """The `steps` run backwards. The first inexact store is the likeliest, since it may have spoilt the later ones."""
+    for loss in (UNBOUNDED_STORE, INEXACT_STORE, INEXACT_LOAD):
+        if first := next((each.address for each in reversed(steps) if each.loss == loss), None):
+            return first, loss
+    computed = next((each.address for each in steps if each.action == "computed"), None)
+    return (computed, COMPUTED) if computed else (leak.loop, WIDENED) if leak.loop else (address, JOINED)

@@ -1,5 +1,7 @@
 """Ordinary code that a guess in the engine would prove, beside repaired twins. The answers are model-labelled.
 
+`idioms/` has the converse: clean code that a weaker engine would not prove, beside leaky twins.
+
 // expect VERDICT[:KIND][/VERDICT...] | CONTRACT | with COMPILER FLAGS [| flags OPTIONS]
 // release FUNCTION WHEN [ARGUMENT [END]]
 """
@@ -21,7 +23,7 @@ LINE = re.compile(r"^// expect (\S+) \| (.+?) \| with ([^|\n]+?)(?: \| flags --r
 
 
 def cases():
-    for path in sorted(CASES.iterdir()):
+    for path in sorted([*CASES.iterdir(), *CASES.with_name("idioms").iterdir()]):
         found = LINE.findall(path.read_text())
         assert len(found) == path.read_text().count("// expect") > 0, path
         for case in found:
@@ -40,7 +42,16 @@ def built(tmp_path_factory):
         else:
             words = [toolchain.llvm_tool("clang")] if compiler.startswith("clang") else [compiler]
             kind = () if {"-shared", "-no-pie"} & set(flags) else ("-c",)
-            toolchain.run(*words, "-g", "-ffreestanding", path, *flags, *kind, "-o", output)
+            toolchain.run(
+                *words,
+                "-g",
+                *["-ffreestanding"] * ("<vector>" not in path.read_text()),
+                path,
+                *flags,
+                *kind,
+                "-o",
+                output,
+            )
         return output
 
     return binary

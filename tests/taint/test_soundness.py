@@ -29,8 +29,8 @@ def binary(request, compile_source):
 
 @pytest.fixture(autouse=True)
 def without_second_thoughts(monkeypatch):
-    """A run that unrolls more could hide a fault in the first."""
-    monkeypatch.setattr(analysis, "UNROLLING", ())
+    """A later run could hide a fault in the first."""
+    monkeypatch.setattr(analysis.Analysis, "_refined", lambda self, plan, log, cases=1: (plan, log))
 
 
 def inputs(rng):
@@ -39,10 +39,10 @@ def inputs(rng):
     return [public | {"k": k} for k in (rng.choice((bytes(32), b"\xff" * 32)), rng.randbytes(32))]
 
 
-def check(binary, seed, tries=12):
+def check(binary, seed, tries=12, care=0):
     """The verdict, or what was wrong with it."""
     contract, image, rng = parse(f"f{seed}{programs.CONTRACT}"), load((binary,)), random.Random(seed)
-    log = Analysis(Target((binary,), contract)).settle()
+    log = Analysis(Target((binary,), contract), care=care).settle()
     if log.doubts:
         return "inconclusive"
     covered = {each.address for block in log.blocks for each in block.instructions}
@@ -72,6 +72,13 @@ def test_no_run_contradicts_the_analysis(binary, widens, monkeypatch):
     counts = Counter(outcomes.values())
     assert counts["proved"] > len(seeds) // 3
     assert counts["leak"] > len(seeds) // 10
+
+
+@pytest.mark.parametrize("care", [1, 2])
+def test_no_run_contradicts_a_careful_analysis(binary, care):
+    outcomes = {seed: check(binary, seed, care=care) for seed in SEEDS[care::16]}
+    assert set(outcomes.values()) <= {"proved", "leak", "inconclusive"}, outcomes
+    assert "proved" in outcomes.values()
 
 
 def join_keeps_one_side(monkeypatch):

@@ -10,7 +10,7 @@ from ctcheck.taint.domains.regions import Argument, Data, Region
 from ctcheck.taint.domains.state import State
 from ctcheck.taint.domains.values import secret_bits
 from ctcheck.taint.log import Leak
-from ctcheck.taint.notes import Trail
+from ctcheck.taint.notes import INEXACT_LOAD, INEXACT_STORE, UNBOUNDED_STORE, Trail
 from ctcheck.taint.observers import Observer
 
 _LONGEST_NOTED = 1 << 12
@@ -30,7 +30,8 @@ class ConstantTime(Observer):
         elif (kind, context.address) not in log.leaks:
             sites = [frame.call_site for frame in reversed(context.frames) if frame.call_site]
             in_model = context.block is None and sites[:1] == [context.caller]
-            log.leaks[kind, context.address] = Leak(tuple(sites[in_model:]), self._trail_to(kind, state))
+            loop = context.widening[-1] if context.widening else None
+            log.leaks[kind, context.address] = Leak(tuple(sites[in_model:]), self._trail_to(kind, state), loop)
             log.hints.early_leaks += not log.hints.widened
             log.hints.suspects = len(log.hints.widened)
 
@@ -69,7 +70,10 @@ class Explained(ConstantTime):
             at = area.start + ((secret & -secret).bit_length() - 1) // 8 * bool(area.certain)
             is_input = area.certain and isinstance(area.region, Argument) and secret_bits(area.region.filler)
             found = self._bytes.get(at) or (None if is_input else self._regions.get(area.region))
-            self._current = self._extended(found or Trail(None, self._name(area, at)), "loaded")
+            is_blurred = not area.certain and not (isinstance(area.region, Argument) and area.region.role == "secret")
+            self._current = self._extended(
+                found or Trail(None, self._name(area, at)), "loaded", INEXACT_LOAD * is_blurred
+            )
             self.operands.setdefault(self.context.address, set()).add("memory")
 
     def after(self, state: State, instruction: Instruction | None) -> None:
@@ -77,7 +81,9 @@ class Explained(ConstantTime):
             earlier = self._current or Trail(None, "bytes that the code makes secret")
             if self._current and self._current.address == self.context.address:
                 earlier = self._current._replace(action="copied")
-            self._regions[area.region] = trail = self._extended(earlier, "stored")
+            is_exact = area.certain == range(area.start, area.end)
+            loss = "" if is_exact else UNBOUNDED_STORE if area.assumed else INEXACT_STORE
+            self._regions[area.region] = trail = self._extended(earlier, "stored", loss)
             self._bytes.update(dict.fromkeys(range(area.start, min(area.end, area.start + _LONGEST_NOTED)), trail))
         self._written = []
         computed = None
@@ -92,11 +98,11 @@ class Explained(ConstantTime):
             _shortest(state, self._instruction.addressing) if self._instruction and kind == "address" else self._current
         )
 
-    def _extended(self, trail: Trail | None, action: str) -> Trail:
+    def _extended(self, trail: Trail | None, action: str, loss: str = "") -> Trail:
         address = self._instruction.decoded.address if self._instruction else self.context.address
         if trail and trail.address == address:
-            return trail
-        return Trail(address, action, trail, trail.length + 1 if trail else 0)
+            return trail._replace(loss=loss) if loss else trail
+        return Trail(address, action, trail, trail.length + 1 if trail else 0, loss)
 
     def _name(self, area: AccessRange, at: int) -> str:
         offset = at - area.region.origin

@@ -87,6 +87,12 @@ def join_bits(a: Plain, b: Plain) -> Plain:
     return bits(a_ones, a_unknown | b_unknown | a_ones ^ b_ones, a_secret | b_secret, is_pointer(a) or is_pointer(b))
 
 
+def meet_bits(a: Plain, b: Plain) -> Plain:
+    """All that two descriptions of one value say."""
+    (a_ones, a_unknown, a_secret), (b_ones, b_unknown, b_secret) = masks(a), masks(b)
+    return bits(a_ones | b_ones, a_unknown & b_unknown, a_secret & b_secret, is_pointer(a) and is_pointer(b))
+
+
 def leq_bits(narrow: Plain, wide: Plain) -> bool:
     return join_bits(wide, narrow) == wide
 

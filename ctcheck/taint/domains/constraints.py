@@ -6,7 +6,7 @@ a secret, so they hold in both of two calls that take the path.
 
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from ctcheck.isa.operations import mask
 from ctcheck.taint import tuning
@@ -48,11 +48,13 @@ Key = Linear | tuple[Number, int]
 class Constraints:
     """Intervals for forms, and for the low bits of forms. `assuming` makes new constraints; `narrow` changes these."""
 
-    __slots__ = ("_ranges", "budget", "known")
+    __slots__ = ("_ranges", "budget", "is_of_one_call", "known", "solved")
 
     def __init__(self, known: dict[Key, Interval] | None = None, budget: Budget | None = None) -> None:
         self.known = known or {}
         self.budget = budget or Budget(0)
+        self.solved: dict[tuple[Linear, int], Interval] = {}  # by `solver.py`
+        self.is_of_one_call = False  # then it may learn about secrets, and must not become a state's
         self._ranges: dict[Linear | Atom, Interval] = {}
 
     def copy(self) -> "Constraints":
@@ -133,6 +135,21 @@ class Constraints:
                 return plus(inner, result.constant - (low >> width << width))
         return result
 
+    def simplified(self, value: Number) -> Number:
+        """The same number, without the `low` atoms whose forms cannot wrap here."""
+        for atom, factor in value.terms if isinstance(value, Linear) else ():
+            if atom.kind == "low":
+                value = add(value, subtract(self.truncated(*atom.args), atom.form), factor)
+        return value
+
+    def equal_forms(self, value: Number) -> Iterator[Number]:
+        """The same number without its newest atom, by each equation about that, as the exit of a loop gives."""
+        for atom, factor in value.terms[-1:] if isinstance(value, Linear) else ():
+            for key in atom.keys[-tuning.MOST_COMBINED :]:
+                (low, high), (times, rest) = self.known.get(key, EVERYTHING), divmod(factor, dict(key.terms)[atom])
+                if low == high and not rest:
+                    yield add(value, plus(key, -low), -times)
+
     def sign_extended(self, value: Number, width: int) -> Number:
         if width >= 64:
             return value
@@ -177,6 +194,7 @@ class Constraints:
         for atom, factor in form.terms:
             if atom.keys:
                 for key in itertools.islice(filter(self.known.__contains__, reversed(atom.keys)), tuning.MOST_COMBINED):
+                    self.budget.spent += tuning.COMBINED_WORK
                     times, left_over = divmod(factor, dict(key.terms)[atom])
                     if not left_over and (len(form.terms) > 1 or len(key.terms) == 2):
                         part, rest = scaled(self.known[key], times), self._direct(add(form, key, -times))
@@ -242,6 +260,7 @@ class Constraints:
     def assuming(self, truth: Number, holds: bool) -> "Constraints | None":
         """The constraints on the side of a branch where `truth` is as given, or None if no call gets there."""
         constraints = self.copy()
+        constraints.is_of_one_call = self.is_of_one_call
         return constraints if constraints.narrow(truth, (int(holds), int(holds))) else None
 
     def on_side(self, chooser: Linear, second: bool) -> "Constraints | None":
@@ -261,7 +280,7 @@ class Constraints:
         """Record that the value lies in the interval. False if it cannot."""
         before = self.range(value)
         after = meet(before, interval)
-        if after is None or isinstance(value, int) or value.secret:
+        if after is None or isinstance(value, int) or (value.secret and not self.is_of_one_call):
             return after is not None
         count, residue = value.alignment
         after = snapped(after, 1 << count, residue)
@@ -291,6 +310,7 @@ class Constraints:
 
     def _record(self, core: Linear, interval: Interval) -> None:
         self.known[core] = interval
+        self.solved.clear()
         self._ranges.clear()
         if len(core.terms) > 1:
             for atom, _ in core.terms:
@@ -360,6 +380,8 @@ class Constraints:
         self._ranges.clear()
         whole = self.range(form)
         part = meet(whole, after, 1 << width) if whole[1] - whole[0] < 1 << width else None
+        if after[0] == after[1] and not part and whole[1] - whole[0] < HALF:
+            part = snapped(whole, 1 << width, after[0])
         return self.narrow(form, part) if part and whole[0] <= part[0] <= part[1] <= whole[1] else True
 
     def _narrow_comparison(self, comparison: Atom, holds: bool) -> bool:

@@ -63,10 +63,21 @@ class Joiner:
             return a
         if (a, b) not in self._merged:  # copies of one variable stay equal
             first, second = self.left.resolved(a), self.right.resolved(b)
-            self._merged[a, b] = result = first if first == second else self._numbers(first, second)
+            same = first if first == second else self._same(first, second)
+            self._merged[a, b] = result = self._numbers(first, second) if same is None else same
             if isinstance(result, Linear) and split_base(first)[0] is split_base(second)[0]:
                 self._order(result, a, b)
         return self._merged[a, b]
+
+    def _same(self, a: Number, b: Number) -> Number | None:
+        """A form that equals the first on the left and the second on the right."""
+        for mine, own, theirs, other in ((a, self.left, b, self.right), (b, self.right, a, self.left)):
+            if other.simplified(mine) == theirs:
+                return mine
+            for form in own.equal_forms(mine) if self.constraints.budget.may_solve else ():
+                if other.constant(subtract(form, theirs)) == 0:
+                    return form
+        return None
 
     def _gated(self, name: Number, a: Number, b: Number) -> Number:
         if isinstance(name, Linear) and self._is_gated:
@@ -101,13 +112,21 @@ class Joiner:
             return join_bits(plain(a, self.left), plain(b, self.right))
         own = subtract(a, common), subtract(b, common)
         if own not in self._differences:
-            self._differences[own] = self._gated(
+            self._differences[own] = self._multiple(*own) or self._gated(
                 span_of(own[0], self.left).join(span_of(own[1], self.right)).value(), *own
             )
         result = add(common, self._differences[own])
         offset = subtract(result, root.form) if root else result
         self.constraints.note(offset, join_interval(self.left.range(a_offset), self.right.range(b_offset)))
         return result
+
+    def _multiple(self, a: Number, b: Number) -> Number | None:
+        """Values that are the same multiple of an earlier pair on both sides are that multiple of its join."""
+        for factor in (-1, 2, 4, 8) if self.constraints.budget.may_solve else ():
+            for (first, second), joined in list(self._differences.items())[-tuning.MOST_COMBINED :]:
+                if isinstance(joined, Linear) and (a, b) == (add(0, first, factor), add(0, second, factor)):
+                    return add(0, joined, factor)
+        return None
 
     def _order(self, result: Linear, a: Number, b: Number) -> None:
         for this, that, constraints in ((a, b, self.right), (b, a, self.left)):  # a minimum is at most each of the two

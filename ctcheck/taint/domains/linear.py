@@ -293,7 +293,7 @@ def high_bits(form: Linear, count: int) -> Linear:
 
 
 def condition(kind: str, *args: Any) -> Linear:
-    return derived(kind, anything(1), *args)
+    return derived(kind, anything(1, any(isinstance(arg, Linear) and arg.secret for arg in args)), *args)
 
 
 def negated(truth: Number) -> Number:
@@ -301,11 +301,16 @@ def negated(truth: Number) -> Number:
 
 
 def is_truth(value: object) -> bool:
+    """Whether it is a public bit."""
+    return is_bit(value) and not (isinstance(value, Linear) and value.secret)
+
+
+def is_bit(value: object) -> bool:
     """Whether it is 0 or 1 by its very shape."""
     if not isinstance(value, Linear):
         return value == 0 or value == 1
     (atom, factor), *others = value.terms
-    return not others and atom.bounds == (0, 1) and (factor, value.constant) in ((1, 0), (-1, 1)) and not value.secret
+    return not others and atom.bounds == (0, 1) and (factor, value.constant) in ((1, 0), (-1, 1))
 
 
 def substituted(value: Number, atom: Atom, replacement: Number) -> Number:

@@ -11,8 +11,20 @@ from ctcheck.taint.domains.bits import Bits, Plain, anything, field, is_pointer,
 from ctcheck.taint.domains.constraints import Constraints
 from ctcheck.taint.domains.frames import Save, Saves
 from ctcheck.taint.domains.joins import Joiner
-from ctcheck.taint.domains.linear import Linear, subtract
-from ctcheck.taint.domains.regions import ABSENT, FARTHEST, PAGE, PAGE_BITS, WORDS, Layout, Page, Region, View
+from ctcheck.taint.domains.linear import Linear, Number, add, plus, subtract
+from ctcheck.taint.domains.regions import (
+    ABSENT,
+    ANY_WORD,
+    FARTHEST,
+    PAGE,
+    PAGE_BITS,
+    WORDS,
+    Layout,
+    Page,
+    Region,
+    View,
+    Window,
+)
 from ctcheck.taint.domains.values import Pack, Value, extract, insert, plain, secret_bits
 
 _LAST = WORDS - 1
@@ -28,7 +40,7 @@ class Memory:
     update of the stack, and makes the views forget those bytes. `views` has every view that says anything.
     """
 
-    __slots__ = ("layout", "owned", "pages", "saves", "spreads", "views")
+    __slots__ = ("layout", "owned", "pages", "saves", "spreads", "views", "windows")
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
@@ -36,12 +48,13 @@ class Memory:
         self.owned: dict[int, Page] = {}  # those that no other path sees
         self.spreads: dict[Region, Plain] = {}
         self.views: tuple[View, ...] = ()
+        self.windows: tuple[Window, ...] = ()  # every one that has a page
         self.saves: Saves = {}  # replaced, and never changed
 
     def copy(self) -> "Memory":
         other = Memory(self.layout)
         other.pages, other.spreads, other.views = self.pages.copy(), self.spreads, self.views
-        other.saves = self.saves
+        other.saves, other.windows = self.saves, self.windows
         self.owned.clear()
         return other
 
@@ -72,6 +85,32 @@ class Memory:
             region.used.add(key)
             if region not in self.views:
                 self.views += (region,)
+        elif isinstance(region, Window):
+            region.used.add(key)
+            if region not in self.windows:
+                self.windows += (region,)
+
+    def close(self, window: Window) -> None:
+        self.windows = tuple(each for each in self.windows if each is not window)
+        for key in window.used:
+            self.pages.pop(key, None)
+            self.owned.pop(key, None)
+
+    def forget(self, region: Region, address: Number, size: Number, constraints: Constraints) -> None:
+        """Keep the windows right, as these bytes of a region may be written."""
+        family, (least, most) = self.layout.family_of(region), constraints.range(size)
+        limit = self.layout.highest >> 2 if self.layout.word < 8 else FARTHEST >> 2  # nothing so small wraps
+        for window in self.windows:
+            if window.family is family:
+                low, high = constraints.range(distance := subtract(address, window.base))
+                if not (-limit < low <= high < limit and 0 <= least <= most < limit):
+                    self.close(window)
+                    continue
+                first, last = constraints.range(add(distance, size))  # small terms, so their sum has not wrapped
+                end = min(high + most, last) if -FARTHEST < first <= last < FARTHEST else high + most
+                start, end = window.origin + low, window.origin + end
+                if any(start >> PAGE_BITS <= key <= end >> PAGE_BITS for key in window.used):
+                    self.update(window, start, end, lambda old: ANY_WORD, constraints)
 
     def _present(self, region: Region, at: int, constraints: Constraints) -> Value:
         word = self.page(region, at >> PAGE_BITS)[at >> 3 & _LAST]
@@ -106,6 +145,8 @@ class Memory:
             self._overwrite_saves(at, at + size, weak)
         if self.views or type(region) is View:
             self.tell_others(region, at, at + size, value, constraints)
+        if self.windows and not weak:
+            self.forget(region, plus(region.base, at - region.origin), size, constraints)
         if page and not (skip or size & 7) and type(value) not in _SYMBOLIC and index + (size >> 3) <= WORDS:
             page[index : index + (size >> 3)] = _words(value, size)
             return
@@ -137,6 +178,7 @@ class Memory:
             for at in (start, end - 1):
                 self.write(region, at & -8, 8, self._present(region, at, constraints), constraints)
         self.tell_others(region, start, end, word, constraints)
+        self.forget(region, plus(region.base, start - region.origin), end - start, constraints)
         self._overwrite_saves(start, end, weak=False)
         self.update(region, start, end, lambda old: word, constraints)
 
@@ -216,7 +258,7 @@ class Memory:
                 self.pages[key] = new
                 self.owned.pop(key, None)
                 self._note_view(region, key)
-        if end - start > tuning.HUGE and not isinstance(region, View):
+        if end - start > tuning.HUGE and not isinstance(region, View | Window):
             is_whole = start <= region.start and end >= region.origin + constraints.range(region.size)[1]
             self.spread(region, plain(change(self.spread_of(region)), constraints), is_whole and bool(region.near))
 
@@ -226,6 +268,13 @@ class Memory:
     def spread(self, region: Region, word: Plain, certain: bool = False) -> None:
         """Each word that has no page of its own may now be `word`, or is `certain` to be."""
         self.spreads = {**self.spreads, region: word if certain else join_bits(self.spread_of(region), word)}
+
+    def replace(self, region: Region, word: Plain) -> None:
+        """Every word is as on entry, or `word` where that is kept as a spread."""
+        for key in [key for key in self.pages if self.layout.region_of(key) is region]:
+            del self.pages[key]
+            self.owned.pop(key, None)
+        self.spread(region, word, certain=True)
 
     def written_above_stack(self) -> int:
         """The offset after the last argument that has been written."""

@@ -23,6 +23,7 @@ WORDS = PAGE // 8
 FARTHEST = 1 << 60
 PUBLIC_WORD = anything(64)
 SECRET_WORD = anything(64, True)
+ANY_WORD = anything(64, True, True)
 ABSENT = Bits(0, WORD, WORD, True)  # in a view of the stack: ask the stack itself
 NULL_PAGE = 1 << 12
 _LOWEST_STACK = 1 << 16
@@ -71,6 +72,14 @@ class Allocation(Region):
         self.size = size
         self.start, self.end = self.origin, self.origin + least
         self.near = range(self.origin >> PAGE_BITS, (self.origin >> PAGE_BITS) + tuning.NEAR_PAGES)
+
+
+class HeapBlock(Allocation):
+    """`site` says which call has made it."""
+
+    def __init__(self, layout: "Layout", site: object, size: Number, least: int, filler: Plain, alignment: int) -> None:
+        super().__init__(layout, "a block of the heap", size, least, filler, alignment)
+        self.site = site
 
 
 class Argument(Allocation):
@@ -144,11 +153,25 @@ class View(Region):
         self.gap: tuple[int, int] | None = None  # from the stack's base, where that is bounded on every path
 
 
+class Window(Region):
+    """What is known of the bytes around an address that is no fixed distance from the base of its region.
+
+    It repeats what was stored or loaded there, and forgets each byte that a later store to `family` may have reached.
+    The region's own description is kept as if there were no window, so each of the two is right by itself.
+    """
+
+    def __init__(self, layout: "Layout", family: Region, window_base: Linear) -> None:
+        super().__init__(layout, family.name, ANY_WORD)
+        self.base, self.family = window_base, family
+        self.used: set[int] = set()
+
+
 class Data(Region):
     """A section. Offsets are addresses in the image. A writable one does not hold what the file does."""
 
     def __init__(self, layout: "Layout", section: Section) -> None:
-        super().__init__(layout, section.name, anything(64, pointer=True))
+        self._is_secret = layout.is_data_secret and section.writable
+        super().__init__(layout, section.name, anything(64, self._is_secret, pointer=True))
         self.base = layout.bias(section.group)
         self.section = section
         self.writable = section.writable
@@ -158,7 +181,7 @@ class Data(Region):
 
     def entry(self, key: int) -> Page:
         if key not in self._pages:
-            self._pages[key] = self._read((key << PAGE_BITS) - self.origin)
+            self._pages[key] = self._filled.copy() if self._is_secret else self._read((key << PAGE_BITS) - self.origin)
         return self._pages[key]
 
     def _read(self, first: int) -> Page:
@@ -209,6 +232,7 @@ class Layout:
         self.largest_size = self.highest // 2
         self.stack_addresses = (_LOWEST_STACK, self.highest)
         self.regions: list[Region] = []
+        self.is_data_secret = False  # in the sections that nothing has touched so far
         self.stack = Frames(self, arch.entry_misalignment)
         self.errno = Allocation(self, "errno", 4, 4, PUBLIC_WORD, 4)
         self.on_save_reached: Callable[[], None] = lambda: None
@@ -221,6 +245,10 @@ class Layout:
 
     def region_of(self, key: int) -> Region:
         return self.regions[key >> _REGION_BITS - PAGE_BITS]
+
+    def family_of(self, region: Region) -> Region:
+        """The same for all descriptions of the same bytes."""
+        return self.stack if isinstance(region, View) else region
 
     def bias(self, group: int, is_low: bool = False) -> Linear:
         """What is added to an address in the image to give the one in the process."""

@@ -7,12 +7,12 @@ then describes what the two hold there. Its order and widening are in `Invariant
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from ctcheck.taint.domains.bits import join_bits
+from ctcheck.taint.domains.bits import Bits, join_bits
 from ctcheck.taint.domains.constraints import Constraints
 from ctcheck.taint.domains.joins import Joiner
-from ctcheck.taint.domains.linear import Linear, atoms_in
+from ctcheck.taint.domains.linear import Linear, atoms_in, split_base
 from ctcheck.taint.domains.memory import Memory
-from ctcheck.taint.domains.values import Pack, Value, plain
+from ctcheck.taint.domains.values import Pack, Value, plain, secret_bits
 from ctcheck.taint.notes import Note, Trail
 
 
@@ -88,6 +88,12 @@ class State:
         self.constraints = joiner.constraints
         self.join_marks(other)
 
+    def clashes(self, other: "State", registers: Iterable[str], unused: range) -> tuple[int, int]:
+        """How many values a join would spoil, and how many numbers it would give new names."""
+        pairs = [pair for at, *pair in self.differences(other, registers) if isinstance(at, str) or at not in unused]
+        numbers = (pair for pair in pairs if all(not isinstance(each, Bits) and not secret_bits(each) for each in pair))
+        return sum(_clash(*pair) for pair in pairs), len(list(numbers))
+
     def join_marks(self, other: "State") -> bool:
         """Says whether any changed."""
         before = self.unsaved, self.restored, self.overrun, self.unmodelled, self.is_hooked, self.memory.saves
@@ -104,4 +110,15 @@ class State:
         return before != (self.unsaved, self.restored, self.overrun, self.unmodelled, self.is_hooked, self.memory.saves)
 
 
-Paths = dict[int, State]  # by where each goes next
+def _clash(a: Value, b: Value) -> bool:
+    """Whether they are pointers into different objects, or a secret and a public number that has a name."""
+    if isinstance(a, Linear) and isinstance(b, Linear) and split_base(a)[0] is not split_base(b)[0]:
+        return True
+    return any(secret_bits(x) & ~secret_bits(y) and not isinstance(y, Bits) for x, y in ((a, b), (b, a)))
+
+
+Paths = dict[int, list[State]]  # by where each goes next. Only a careful run has more than one state for a place
+
+
+def each_of(paths: Paths) -> list[tuple[int, State]]:
+    return [(key, state) for key, states in paths.items() for state in states]

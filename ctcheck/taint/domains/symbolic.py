@@ -1,5 +1,6 @@
 """Pure operations on values of which some are symbolic. Where no rule applies, they are reduced to their bits."""
 
+import operator
 from collections.abc import Callable, Sequence
 
 from ctcheck.isa.operations import WHOLE_ARGUMENTS, mask
@@ -16,6 +17,7 @@ from ctcheck.taint.domains.linear import (
     condition,
     derived,
     fresh,
+    is_bit,
     is_from_globals,
     is_truth,
     low_bits,
@@ -34,16 +36,16 @@ COMPARING = ("equal", "less", "less_signed", "borrow", "carry", "sub_overflow", 
 
 def on_any_path(kind: str, width: int, args: Sequence[Number]) -> Value | None:
     """The result, where it does not depend on what is known along the path."""
-    if width == 64 and (result := _linear(kind, args)) is not None:
-        return result if _is_simple(result) else None
+    if width == 64 and (result := as_sum(kind, args)) is not None:
+        return result if is_simple(result) else None
     if width > 64 or any(
         isinstance(arg, Linear) and (arg.secret or arg.depth > 2 * tuning.DEEPEST_FORM) for arg in args
     ):
         return None
     if kind in COMPARING:
-        return _comparison(kind, width, *args)
+        return comparison(kind, width, *args)
     if kind in ("and", "or", "xor") and is_truth(args[0]) and is_truth(args[1]):
-        return _logic(kind, *args)
+        return logic(kind, *args)
     if width == 1 and kind in ("copy", "not") and is_truth(args[0]):
         return args[0] if kind == "copy" else negated(args[0])
     if kind in ("count_ones", "unknown"):
@@ -65,19 +67,19 @@ def by_rule(kind: str, width: int, lane: int, args: Sequence[Value], constraints
         result = _MOVES[kind](constraints, width, *args)
     elif width <= 64 and kind != "unknown" and kind not in WHOLE_ARGUMENTS:
         result = _arithmetic(kind, width, args, constraints)
-    if isinstance(result, Linear) and not _is_simple(result):
+    if isinstance(result, Linear) and not is_simple(result):
         root, offset = split_base(result)
         return add(root.form, span_of(offset, constraints).value()) if root else constraints.bits(result)
     return result
 
 
-def _is_simple(value: Number) -> bool:
+def is_simple(value: Number) -> bool:
     return isinstance(value, int) or (
-        len(value.terms) <= tuning.MOST_TERMS and (value.depth <= tuning.DEEPEST_FORM or is_truth(value))
+        len(value.terms) <= tuning.MOST_TERMS and (value.depth <= tuning.DEEPEST_FORM or is_bit(value))
     )
 
 
-def _linear(kind: str, args: Sequence[Number]) -> Number | None:
+def as_sum(kind: str, args: Sequence[Number]) -> Number | None:
     """The result modulo 2**64, if it is a sum of multiples of the arguments."""
     match kind, args:
         case "add", (a, b):
@@ -99,9 +101,11 @@ def _linear(kind: str, args: Sequence[Number]) -> Number | None:
     return None
 
 
-def _comparison(kind: str, width: int, a: Number, b: Number, carry: Number = 0) -> Number | None:
+def comparison(kind: str, width: int, a: Number, b: Number, carry: Number = 0) -> Number | None:
     if carry != 0:
         return None
+    if kind == "carry" and 1 in (a, b):  # as a test for equality, which says more where a counter runs up to zero
+        return condition("equal", width, b if a == 1 else a, mask(width))
     if kind == "carry":
         return condition("less", width, subtract(WORD, a), b) if isinstance(a, int) else _exceeds(width, a, b)
     if kind == "add_overflow":
@@ -115,9 +119,9 @@ def _exceeds(width: int, a: Linear, b: Number) -> Number:
     return condition("less", width, subtract(WORD, b), a)
 
 
-def _logic(kind: str, a: Number, b: Number) -> Number:
+def logic(kind: str, a: Number, b: Number) -> Number:
     if kind == "or":
-        return negated(_logic("and", negated(a), negated(b)))
+        return negated(logic("and", negated(a), negated(b)))
     if isinstance(a, int):
         a, b = b, a
     if isinstance(a, int) or isinstance(b, int):
@@ -159,11 +163,11 @@ def _arithmetic(kind: str, width: int, args: Sequence[Value], constraints: Const
     if (result := on_any_path(kind, width, numbers)) is not None:
         return result
     if any(form.secret for form in forms):
-        total = _linear(kind, numbers) if has_pointer else None
+        total = as_sum(kind, numbers) if has_pointer else None
         return None if total is None else constraints.truncated(total, width)
     if kind == "shift_left" or (kind in ("add_carry", "sub_borrow") and not is_truth(numbers[-1])):
         numbers[-1] = constraints.truncated(numbers[-1], width)
-    if (total := _linear(kind, numbers)) is not None:
+    if (total := as_sum(kind, numbers)) is not None:
         return constraints.truncated(total, width)
     return _RULES[kind](constraints, width, *numbers) if kind in _RULES else None
 
@@ -178,11 +182,21 @@ def _possible_ones(value: Number, width: int, constraints: Constraints) -> int:
     return (ones | unknown) & mask(width)
 
 
+def _on_known_bits(operation: Callable[[int, int], int], a: Number, b: Number, changed: int) -> Number | None:
+    """An operation that can change only low bits of an address which its alignment gives, adds a constant to it."""
+    if not (isinstance(a, Linear) and a.pointer and isinstance(b, int)) or changed >> a.alignment[0]:
+        return None
+    residue = a.alignment[1]
+    return plus(a, (operation(residue, b) & mask(a.alignment[0])) - residue)
+
+
 def _and(constraints: Constraints, width: int, a: Number, b: Number) -> Number | None:
     if isinstance(a, int):
         a, b = b, a
     if not isinstance(b, int):
         return constraints.truncated(a, width) if a is b else None
+    if (moved := _on_known_bits(operator.and_, a, b, ~b & mask(width))) is not None:
+        return constraints.truncated(moved, width)
     if isinstance(a, Linear) and is_truth(truth := constraints.truncated(subtract(0, a), width)):  # `a` is a mask
         return add(0, truth, b)
     start, end = trailing_zeros(b), b.bit_length()
@@ -194,6 +208,8 @@ def _and(constraints: Constraints, width: int, a: Number, b: Number) -> Number |
 
 
 def _or(constraints: Constraints, width: int, a: Number, b: Number) -> Number | None:
+    if isinstance(b, int) and (moved := _on_known_bits(operator.or_, a, b, b)) is not None:
+        return constraints.truncated(moved, width)
     if not _possible_ones(a, width, constraints) & _possible_ones(b, width, constraints):
         return constraints.truncated(add(a, b), width)
     if isinstance(b, int) and not b & b + 1:
@@ -202,6 +218,8 @@ def _or(constraints: Constraints, width: int, a: Number, b: Number) -> Number | 
 
 
 def _xor(constraints: Constraints, width: int, a: Number, b: Number) -> Number | None:
+    if isinstance(b, int) and (moved := _on_known_bits(operator.xor, a, b, b)) is not None:
+        return constraints.truncated(moved, width)
     a_ones, b_ones = _possible_ones(a, width, constraints), _possible_ones(b, width, constraints)
     if not a_ones & b_ones:
         return constraints.truncated(add(a, b), width)
@@ -314,7 +332,7 @@ def _select(constraints: Constraints, width: int, chooser: Value, a: Value, b: V
             return None
         return value_of(made_secret(join_sets(set_of(x, constraints), set_of(y, constraints))), constraints)
     if is_truth(x) and is_truth(y):
-        return _logic("or", _logic("and", truth, x), _logic("and", negated(truth), y))
+        return logic("or", logic("and", truth, x), logic("and", negated(truth), y))
     if isinstance(difference := subtract(x, y), int):
         return add(y, truth, difference)
     when_true, when_false = constraints.assuming(truth, True), constraints.assuming(truth, False)

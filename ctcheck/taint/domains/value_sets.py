@@ -25,6 +25,7 @@ from ctcheck.taint.domains.linear import (
     split_base,
     substituted,
 )
+from ctcheck.taint.domains.solver import tight_range
 
 
 class Span(NamedTuple):
@@ -65,9 +66,10 @@ def span_of(value: Number, constraints: Constraints) -> Span:
     known = value if isinstance(value, int) else constraints.bits(value)
     if isinstance(known, int):
         return Span(normal(known, known), known, (known,))
-    forms = listed(value, constraints, tuning.MOST_OPTIONS)
+    is_choice = isinstance(value, Linear) and all(atom.options or atom.bounds == (0, 1) for atom, _ in value.terms)
+    forms = listed(value, constraints, tuning.MOST_OPTIONS, by_range=is_choice)
     options = tuple(form for form in forms if isinstance(form, int))
-    return Span(constraints.range(value), known, options if len(options) == len(forms) else ())
+    return Span(tight_range(value, constraints), known, options if len(options) == len(forms) else ())
 
 
 def set_of(value: Number, constraints: Constraints) -> ValueSet:

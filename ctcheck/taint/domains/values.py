@@ -3,6 +3,7 @@
 import itertools
 
 from ctcheck.isa.operations import mask
+from ctcheck.taint import tuning
 from ctcheck.taint.domains.bits import Bits, Plain, field, masks, with_field, with_secrecy
 from ctcheck.taint.domains.constraints import Constraints
 from ctcheck.taint.domains.intervals import window
@@ -135,6 +136,8 @@ def _part(value: Value, start: int, end: int, constraints: Constraints) -> tuple
 
 
 def _cut(content: Linear, start: int, width: int, constraints: Constraints) -> Plain | Linear:
+    if content.secret and not content.pointer and not start:
+        return constraints.truncated(content, width)
     if content.pointer or content.secret or start not in (0, 32) or content.depth > 4:
         return field(constraints.bits(content), start, width)
     return shifted_right(constraints.truncated(content, start + width), start, constraints)
@@ -148,6 +151,8 @@ def _packed(rest: Plain, fields: list[Field]) -> Value:
 
 def segments(a: Value, b: Value, width: int) -> list[tuple[int, int]]:
     """Starts and widths that cut two values into what are likely to be their variables."""
+    if width == 64 and any(isinstance(value, Pack) and len(value.fields) > tuning.MOST_FIELDS for value in (a, b)):
+        return [(0, 64)]  # bytes of data
     edges = {*range(0, width, 64), width}
     for value in (a, b):
         if isinstance(value, Pack):

@@ -8,7 +8,7 @@ from ctcheck.taint.context import Context
 from ctcheck.taint.domains import regions
 from ctcheck.taint.domains.bits import Bits, anything, between, bits
 from ctcheck.taint.domains.constraints import Constraints
-from ctcheck.taint.domains.linear import WORD, Number, add, fresh
+from ctcheck.taint.domains.linear import WORD, Number, add, atoms_in, fresh
 from ctcheck.taint.domains.memory import Memory
 from ctcheck.taint.domains.regions import SECRET_WORD, WORDS, Data
 from ctcheck.taint.domains.state import State
@@ -35,6 +35,7 @@ class Entry:
             known = between(0, most, scalar.secret)
             if not scalar.secret:
                 lengths[scalar.name] = fresh(known, (0, most)) if most else 0
+                context.scalars.update(atoms_in(lengths[scalar.name]))
             self.values[scalar.name] = lengths.get(scalar.name, known)
         for buffer in contract.buffers:
             size: Number = buffer.size.constant & WORD

@@ -26,10 +26,24 @@ from ctcheck.taint.domains.intervals import (
     join_interval,
     leq_interval,
     normal,
+    scaled,
     widen_interval,
 )
-from ctcheck.taint.domains.linear import WORD, Atom, Linear, Number, add, atoms_in, fresh, plus, split_base, subtract
+from ctcheck.taint.domains.linear import (
+    WORD,
+    Atom,
+    Linear,
+    Number,
+    add,
+    atoms_in,
+    fresh,
+    plus,
+    split_base,
+    substituted,
+    subtract,
+)
 from ctcheck.taint.domains.regions import ABSENT, PAGE_BITS, Allocation
+from ctcheck.taint.domains.solver import tight_range
 from ctcheck.taint.domains.state import State
 from ctcheck.taint.domains.value_sets import ValueSet, as_ints, join_sets, leq_sets, set_of, value_of
 from ctcheck.taint.domains.values import Pack, Value, extract, insert, plain, resolved, segments
@@ -58,6 +72,7 @@ class Invariant:
         self.entry = state.constraints
         self.head = state
         self.rounds = 0
+        self.is_from_entry = False  # or from after a round
         self.bounds: dict[Linear, Interval] = {self.count: (0, 0)}
         self.turning_points: dict[Linear, set[int]] = {self.count: set()}
         self.limits: dict[Atom, set[int]] = {}  # the numbers near those that each atom is compared with
@@ -66,15 +81,44 @@ class Invariant:
         self._ints: dict[Number, Linear] = {}  # by its low 32 bits, each variable that stands for a signed int
         self.changes: Counter[object] = Counter()
         self.regions = len(context.layout.regions)
-        self._has_other_exits = False
+        self._has_other_exits = self._has_new_step = False
         self._new_forms: list[Linear] = []  # whose bounds may keep the loop going
         self._replaced: dict[tuple[Number, Number], Value] = {}
         self._relations = guess_relations(before, state, self.widths)
         for location, old, new in list(before.differences(state, self.widths)):
-            self._guess_step(
-                location, resolved(old, before.constraints), resolved(new, state.constraints), before.constraints
-            )
+            old = resolved(resolved(old, before.constraints), state.constraints)
+            self._guess_step(location, old, resolved(new, state.constraints), before.constraints)
         self.head.constraints = self._constraints()
+
+    @staticmethod
+    def like(earlier: "Invariant", state: State) -> "Invariant":
+        """A candidate for a loop that has just been entered, with the shape that its invariant had the last time.
+
+        That is mostly closed at once, so a nest of loops takes time in proportion to its depth. It is only a guess:
+        each value is joined with the state's own or gains a multiple of the count, and each bound is made to hold at 0.
+        """
+        own = Invariant(earlier.context, state, state, earlier.context.arch.registers.keys() - earlier.widths.keys())
+        entry, count = own.entry, earlier.count.terms[0][0]
+        for location in earlier.variables:
+            old, new = _held(earlier.head, location), _held(state, location)
+            if isinstance(old, Bits) and ABSENT not in (old, new):
+                own._set(location, join_bits(old, plain(new, entry)))
+            elif isinstance(old, Linear) and old in earlier.value_sets and isinstance(new, int | Linear):
+                joined = join_sets(earlier.value_sets[old], set_of(new, entry))
+                own._set(location, value := value_of(joined, entry))
+                if isinstance(value, Linear):
+                    own.value_sets[value] = joined
+            elif isinstance(old, Linear) and isinstance(new, int | Linear) and own._width(location) == 64:
+                own._set(location, add(new, own.count, earlier._step_of(old)))
+        for old_form, interval in earlier.bounds.items():
+            form = substituted(old_form, count, own.count)
+            if isinstance(form, Linear) and own._is_affine(form):
+                at_start = entry.range(add(form, own.count, -own._step_of(form)))
+                shift = 0 if earlier.is_from_entry else own._step_of(form)  # its count began a round later
+                own.bounds[form] = normal(*join_interval(at_start, scaled(interval, 1, shift)))
+                own.turning_points.setdefault(form, set())
+        own.is_from_entry, own.head.constraints = True, own._constraints()
+        return own
 
     @property
     def is_counted(self) -> bool:
@@ -166,7 +210,7 @@ class Invariant:
         """What both hold wherever they differ or the head has a variable. Related registers follow their leaders."""
         pairs = {at: (old, new) for at, old, new in self.head.differences(back, self.widths)}
         for location in self.variables:
-            same = back.registers[location] if isinstance(location, str) else back.memory.word(location)
+            same = _held(back, location)
             pairs.setdefault(location, (same, same))
         for name in self._relations:
             pairs[name] = pairs.pop(name, (self.head.registers[name], back.registers[name]))
@@ -187,7 +231,7 @@ class Invariant:
         ]
 
     def _next_range(self, form: Linear, constraints: Constraints) -> Interval:
-        return constraints.range(plus(form, self._step_of(form)))
+        return tight_range(plus(form, self._step_of(form)), constraints)
 
     def _related(self, location: Location, back: State) -> Number | None:
         """Its value at the head in terms of its leader's, if the round has kept that relation."""
@@ -197,7 +241,7 @@ class Invariant:
     def widen(self, back: State) -> None:
         """Grows to cover the state that a round has ended in. Each location can grow only a bounded number of times."""
         chosen: Chosen = {}
-        self._replaced = {}
+        self._replaced, self._has_new_step = {}, False
         self.head.join_marks(back)
         for location, (old, new) in self._pairs(back).items():
             value: Value | None = self._related(location, back)
@@ -210,7 +254,7 @@ class Invariant:
         self.head.memory.spreads = self.head.memory.joined_spreads(back.memory)
         for form in (form for form in self._new_forms if form not in self.bounds):
             self.bounds[form] = self.entry.range(add(form, self.count, -self._step_of(form)))
-        for form in self.bounds:
+        for form in () if self._has_new_step else self.bounds:  # the next round shows where its tests turn
             self._widen_bounds(form, back.constraints)
         self.rounds, self.regions = self.rounds + 1, len(self.context.layout.regions)
         self.head.constraints = self._constraints()
@@ -237,7 +281,8 @@ class Invariant:
                     self.limits.setdefault(inner, set()).update(ends, (end - 1 for end in ends))
             gap = subtract(a, b)
             step = self._step_of(gap)
-            if test.leaves and step and isinstance(gap, Linear) and self._is_affine(gap):
+            matters = test.leaves or self.context.plan.is_careful  # any test may be the one that resets a fill count
+            if matters and step and isinstance(gap, Linear) and self._is_affine(gap):
                 rest = self.entry.range(add(gap, self.count, -step))
                 self.turning_points[self.count].update(-end // step for end in rest if abs(end) < HALF // 2)
                 core, factor = gap.core
@@ -285,9 +330,11 @@ class Invariant:
                 self._widen_number(self._ints[old], constraints.sign_extended(new, 32), constraints, key)
             )
         value_set = self.value_sets.get(old) if isinstance(old, Linear) else None
-        if not value_set and not self.rounds and self._is_affine(old):  # the count is still 0, so any step is right
+        is_at_start = self.bounds[self.count] == (0, 0) and self.rounds < tuning.ROUNDS_WITH_STEPS
+        if not value_set and is_at_start and self._is_affine(old):  # the count is still 0, so any step is right
             missed = constraints.constant(subtract(new, plus(old, self._step_of(old))))
             if missed is not None and _short(missed):
+                self._has_new_step = self.context.plan.is_careful
                 return add(old, self.count, _short(missed))
         if (old, new) not in self._replaced:
             self.changes[key] += 1
@@ -337,6 +384,10 @@ class Invariant:
             *(tested if changes <= tuning.ROUNDS_WITH_OPTIONS else ()),
             *(_OFFSET_LIMITS if is_offset else _NUMBER_LIMITS),
         ]
+
+
+def _held(state: State, location: Location) -> Value:
+    return state.registers[location] if isinstance(location, str) else state.memory.word(location)
 
 
 def _short(step: Number) -> int:

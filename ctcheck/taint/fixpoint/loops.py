@@ -1,16 +1,20 @@
 """Goes round one loop: round by round while that is cheap, and then with a state that covers every later round."""
 
+import functools
 from collections.abc import Iterator
 from typing import Protocol
 
 from ctcheck.code.graph import Graph
+from ctcheck.isa.ir import Operand
 from ctcheck.taint import tuning
 from ctcheck.taint.budget import Cost
 from ctcheck.taint.context import Context
 from ctcheck.taint.domains.linear import Linear, next_serial, split_base
 from ctcheck.taint.domains.state import Paths, State
 from ctcheck.taint.domains.values import Value, resolved
+from ctcheck.taint.fixpoint.heap import LatestBlocks
 from ctcheck.taint.fixpoint.invariants import Invariant, Test
+from ctcheck.taint.fixpoint.liveness import dead_at
 from ctcheck.taint.fixpoint.relations import guess_relations
 
 
@@ -21,6 +25,8 @@ class Walker(Protocol):
 
     def run_block(self, graph: Graph, address: int, paths: Paths, loop: "Loop | None") -> None: ...
     def run_span(self, graph: Graph, span: range, paths: Paths, loop: "Loop | None") -> None: ...
+    def join(self, into: State, key: int, state: State, graph: Graph | None) -> None: ...
+    def each_apart(self, states: list[State]) -> Iterator[State]: ...
     def send(self, paths: Paths, key: int, state: State, graph: Graph | None = None) -> None: ...
     def send_all(self, paths: Paths, more: Paths, graph: Graph | None = None) -> None: ...
 
@@ -28,29 +34,52 @@ class Walker(Protocol):
 class Loop:
     """One entry into the loop. The walker puts each state that comes back to the head in `arrivals`."""
 
-    def __init__(self, walker: Walker, graph: Graph, head: int, may_part: bool = True) -> None:
+    def __init__(
+        self, walker: Walker, graph: Graph, head: int, strayings: int = 0, blocks: LatestBlocks | None = None
+    ) -> None:
         self.walker = walker
         self.log, self.budget = walker.context.log, walker.context.budget
-        self.dead = walker.context.program.block(graph.blocks[head]).dead
         self.graph = graph
         self.head = head
         self.span = range(graph.position[head], graph.loop_ends[head])
         self.arrivals: list[State] = []
         self.tests: list[Test] | None = None
-        self._may_part = may_part
+        self._blocks = blocks or (LatestBlocks(walker.context.layout) if walker.context.plan.is_careful else None)
+        self._strayings = strayings  # how often its paths have entered it anew
+        self._may_part = strayings < (tuning.MOST_STRAYINGS if walker.context.plan.is_careful else 1)
+
+    @functools.cached_property
+    def dead(self) -> frozenset[Operand]:
+        context = self.walker.context
+        if context.dead.get(self.head, (None,))[0] is not self.graph:
+            context.dead[self.head] = self.graph, dead_at(context.program, self.graph, self.head)
+        return context.dead[self.head][1]
 
     def run(self, paths: Paths) -> None:
         """Takes the paths that are inside the loop to where they leave it."""
-        log, plan, head = self.log, self.walker.context.plan, self.head
         inside = {key: paths.pop(key) for key in list(paths) if self.graph.position.get(key, -1) in self.span}
+        context = self.walker.context
+        context.nesting += 1
+        context.deepest_nesting = max(context.nesting, context.deepest_nesting) if context.nesting > 1 else 1
+        if list(inside) == [self.head]:
+            for state in self.walker.each_apart(inside[self.head]):
+                self._run({self.head: [state]}, state.copy(), paths)
+        else:
+            self._run(inside, None, paths)
+        context.nesting -= 1
+
+    def _run(self, inside: Paths, before: State | None, paths: Paths) -> None:
+        log, plan, head = self.log, self.walker.context.plan, self.head
         is_nest = any(self.graph.order[at] in self.graph.loop_ends for at in self.span[1:])
         brief = tuning.BRIEF_AGAIN if head in log.hints.long_loops else tuning.BRIEF_NEST if is_nest else tuning.BRIEF
         limit = plan.cost if head in plan.loops else brief
         start, rounds, forks, strays = log.steps, 0, 0, Paths()
         most_work = self.budget.spent + tuning.WORK_PER_STEP * limit.steps
-        before = inside[head].copy() if len(inside) == 1 else None
-        while state := self._round(inside, before, strays):
-            rounds, forks = rounds + 1, forks + bool(inside)
+        self.tests = None
+        if before and head not in plan.loops and (earlier := self.walker.context.invariants.get(self._place())):
+            inside = self._widen(Invariant.like(earlier, before), strays, Cost(0, 1))
+        while head in inside and (state := self._round(inside, before, strays)):
+            rounds, forks = rounds + 1, forks + bool(inside or (len(self.arrivals) > 1 and self._blocks))
             limit = tuning.BRIEF if limit is tuning.BRIEF_NEST and rounds > tuning.MOST_LAYERS else limit
             self.walker.send_all(paths, inside, self.graph)
             is_spent = forks >= limit.forks or log.steps - start >= limit.steps or self.budget.spent >= most_work
@@ -58,26 +87,37 @@ class Loop:
             if before and (is_spent or (head not in plan.loops and guess_relations(before, state, self._live()))):
                 if not forks:
                     log.hints.long_loops.add(head)
-                inside = self._widen(before, state, strays, Cost(log.steps - start, forks))
+                invariant = Invariant(self.walker.context, before, state, self.dead)
+                inside = self._widen(invariant, strays, Cost(log.steps - start, forks))
                 break
-            before, inside = state.copy() if is_spent else None, {head: state}
+            before, inside = state.copy() if is_spent or self._blocks else None, {head: [state]}
         self.walker.send_all(paths, inside, self.graph)
         if strays:
-            Loop(self.walker, self.graph, head, may_part=False).run(strays)
+            Loop(self.walker, self.graph, head, self._strayings + 1, self._blocks).run(strays)
             self.walker.send_all(paths, strays, self.graph)
 
-    def _widen(self, before: State, state: State, strays: Paths, spent: Cost) -> Paths:
-        log, head = self.log, self.head
-        invariant = Invariant(self.walker.context, before, state, self.dead)
+    def _place(self) -> object:
+        return self.head, *(frame.call_site for frame in self.walker.context.frames)
+
+    def _widen(self, invariant: Invariant, strays: Paths, spent: Cost) -> Paths:
+        context, log, head = self.walker.context, self.log, self.head
+        context.widening.append(head)
         log.hints.widened.setdefault(head, None)
         while True:
-            paths, own_strays, self.tests, start = {head: invariant.head.copy()}, Paths(), [], log.steps
+            paths, own_strays, self.tests, start = {head: [invariant.head.copy()]}, Paths(), [], log.steps
             back = self._round(paths, invariant.head, own_strays)
             self.budget.spent += tuning.ROUND_WORK
             invariant.learn(self.tests)
             if back is None or invariant.covers(back):
                 break
             invariant.widen(back)
+        context.widening.pop()
+        context.widenings[place := self._place()] += bool(spent.forks)
+        is_due = context.widenings[place] >= (
+            1 if context.deepest_nesting >= tuning.DEEP_NEST else tuning.MANY_WIDENINGS
+        )
+        if is_due and (context.deepest_nesting >= tuning.DEEP_NEST or not context.plan.is_careful):
+            context.invariants[place] = invariant
         rounds = invariant.most_rounds
         if rounds is not None or not spent.forks:  # with no fork, its own values end it, however they do that
             cost = Cost(spent.steps + (rounds or 0) * (log.steps - start), spent.forks and spent.forks + (rounds or 0))
@@ -97,19 +137,26 @@ class Loop:
         walker.run_block(self.graph, head, paths, self)
         if len(self.span) > 1:
             walker.run_span(self.graph, self.span[1:], paths, self)
-        if head in paths:
-            self.arrivals.append(paths.pop(head))
-        arrivals = self.arrivals
+        arrivals = self.arrivals + paths.pop(head, [])
         if start and self._may_part and len(self.span) > 1:
             arrivals = [case for state in list(arrivals) for case in self._parted(start, state, paths, first)]
-        if len(arrivals) < 2:
+        for state in arrivals if self._blocks else ():
+            if start and self._blocks:
+                self._blocks.rename(state, [(old, new) for _, old, new in self._changes(start, state)])
+        is_strict = start and self._blocks and self._may_part and self.tests is not None
+        if len(arrivals) < 2 and not is_strict:
             return arrivals[0] if arrivals else None
-        usual = [state for state in arrivals if start and self._are_alike(start, state)] or arrivals[:1]
-        joined = Paths()
+        usual = [state for state in arrivals if start and self._are_alike(start, state)]
+        usual = usual or ([start] if start and is_strict else arrivals[:1])
+        joined: State | None = None
         for state in arrivals:
-            is_stray = self._may_part and state not in usual and not self._are_alike(usual[0], state)
-            walker.send(strays if is_stray else joined, head, state, self.graph)
-        return joined[head]
+            if self._may_part and state not in usual and not self._are_alike(usual[0], state):
+                walker.send(strays, head, state, self.graph)
+            elif joined:
+                walker.join(joined, head, state, self.graph)
+            else:
+                joined = state
+        return joined
 
     def _parted(self, start: State, state: State, paths: Paths, first: int) -> list[State]:
         """Undoes a join in the round if one of its sides is about to leave the loop, or points to other buffers."""
@@ -128,7 +175,7 @@ class Loop:
     def _leaves_at_once(self, state: State, paths: Paths) -> bool:
         """If the head is a test that sends this state out of the loop, it is sent."""
         graph, head = self.graph, self.head
-        block, outcomes = graph.blocks[head], {head: state.copy()}
+        block, outcomes = graph.blocks[head], {head: [state.copy()]}
         if len(block.instructions) > tuning.LONGEST_TEST or all(
             graph.position[to] in self.span for to in graph.successors[head]
         ):

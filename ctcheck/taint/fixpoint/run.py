@@ -26,9 +26,10 @@ from ctcheck.taint.semantics.interpreter import Interpreter
 from ctcheck.taint.semantics.leftovers import note_leftovers
 
 if TYPE_CHECKING:
-    from ctcheck.taint.points_to.pointers import Stored
+    from ctcheck.taint.points_to.pointers import Pointers
 
 Watcher = Callable[[Context], Observer]
+_Progress = tuple[State, dict[str, Value]]  # between calls, with the value of each name in the contract
 
 
 class Subject(NamedTuple):
@@ -37,7 +38,8 @@ class Subject(NamedTuple):
     program: Program
     contract: Contract
     entries: Sequence[int]
-    stored_pointers: "Callable[[int], Stored]"
+    pointers: "Callable[[], Pointers]"
+    on_progress: Callable[[int, int], None]  # the work of the run so far, and the function at hand
 
 
 def run(subject: Subject, plan: Plan, watchers: Sequence[Watcher], suspicious: bool) -> Log:
@@ -45,8 +47,10 @@ def run(subject: Subject, plan: Plan, watchers: Sequence[Watcher], suspicious: b
 
     If `suspicious`, the arguments that the contract leaves out count as secret.
     """
+    work = 0
     while True:
-        context = Context(subject.program, plan, subject.stored_pointers)
+        context = Context(subject.program, plan, subject.pointers)
+        context.on_progress = subject.on_progress
         log = context.log
         log.leftovers, log.observers = dict(plan.leftovers), [watcher(context) for watcher in watchers]
         context.observers += log.observers
@@ -55,14 +59,14 @@ def run(subject: Subject, plan: Plan, watchers: Sequence[Watcher], suspicious: b
             _Calls(subject, walker, Entry(context, subject.contract, suspicious)).make()
         except BudgetSpentError:
             log.is_spent = True
-        log.work = context.budget.spent
+        log.work = work = work + context.budget.spent
         if log.is_spent or log.leftovers == dict(plan.leftovers):
             if log.returned and not (
                 has_secrets(subject.contract) or context.settings.secret_globals or log.made_secrets
             ):
                 log.doubts[Note("nothing is secret, so there is nothing to prove. Mark an argument `secret`")] = None
             return log
-        plan = plan._replace(leftovers=tuple(log.leftovers.items()))
+        plan = plan._replace(budget=plan.budget - context.budget.spent, leftovers=tuple(log.leftovers.items()))
 
 
 class _Calls:
@@ -75,13 +79,13 @@ class _Calls:
     def make(self) -> None:
         """The usual paths first, and then each detour with the calls that follow it."""
         log = self._log
-        self._make_from(0, self._entry.first_state())
+        self._make_from(0, [(self._entry.first_state(), self._entry.values)])
         single_path, early_dispatches = log.single_path, log.hints.early_dispatches
         while self._detours:
             number, self._entry.values, detour = self._detours.popleft()
             self._plan(number)
-            if state := self._returned(number, self._walker.follow(detour)):
-                self._make_from(number + 1, state)
+            if progress := self._returned(number, self._walker.follow(detour)):
+                self._make_from(number + 1, progress)
         log.single_path, log.hints.early_dispatches = single_path, early_dispatches
 
     def _plan(self, number: int) -> CallPlan:
@@ -90,41 +94,44 @@ class _Calls:
         self._context.stack.arguments_end = plan.stack_end
         return plan
 
-    def _make_from(self, first: int, state: State) -> None:
+    def _make_from(self, first: int, progress: list[_Progress]) -> None:
         context, log = self._context, self._log
         for number, (call, address) in list(enumerate(self._calls))[first:]:
-            self._entry.prepare(state, call, self._plan(number))
-            context.caller, log.hints.early_dispatches = address, len(log.dispatches)
-            after = self._returned(number, self._walker.call(address, state, None, context.layout.address(RETURN)))
-            if after is None:
+            before, progress = progress, []
+            for state, self._entry.values in before:
+                self._entry.prepare(state, call, self._plan(number))
+                context.caller, log.hints.early_dispatches = address, len(log.dispatches)
+                context.breadth = len(before)
+                outcomes = self._walker.call(address, state, None, context.layout.address(RETURN))
+                progress += self._returned(number, outcomes)
+            if not progress:
                 if not log.doubts and context.plan.is_whole and not context.generation:
                     context.doubt(f"no path through {call.function} returns. Check the contract's arguments", address)
                 return
-            state = after
         log.returned |= not context.generation
-        note_leftovers(context, state)
-        for name in _changed_hooks(context, state):
-            log.doubts[Note(f"this call both follows and changes the writable pointer {name}")] = None
+        for state, _ in progress:
+            note_leftovers(context, state)
+            for name in _changed_hooks(context, state):
+                log.doubts[Note(f"this call both follows and changes the writable pointer {name}")] = None
 
-    def _returned(self, number: int, outcomes: Paths) -> State | None:
-        context, (call, address) = self._context, self._calls[number]
-        self._detours.extend((number, dict(self._entry.values), detour) for detour in context.detours)
+    def _returned(self, number: int, outcomes: Paths) -> list[_Progress]:
+        context, (call, address), values = self._context, self._calls[number], self._entry.values
+        self._detours.extend((number, dict(values), detour) for detour in context.detours)
         context.detours.clear()
         if set(outcomes) - {RETURN}:
             context.doubt(f"{call.function} may return to somewhere other than its caller", address)
-        state = outcomes.get(RETURN)
-        if state is None:
-            return None
-        for note in filter(None, (None if context.generation else state.overrun, state.unmodelled)):
-            context.doubt(*note)
-        for observer in context.observers:
-            observer.returned(state)
-        result = self._entry.result(state, self._plan(number))
-        if _may_be_expected(call, result, state):
-            self._log.as_expected.add(number)
-        if call.binds:
-            self._entry.values = self._entry.values | {call.binds: result}
-        return state
+        states, progress = outcomes.get(RETURN, []), []
+        overrun = states[0].overrun if states and all(each.overrun for each in states) else None
+        for state in states:
+            for note in filter(None, (None if context.generation else overrun, state.unmodelled)):
+                context.doubt(*note)
+            for observer in context.observers:
+                observer.returned(state)
+            result = self._entry.result(state, self._plan(number))
+            if _may_be_expected(call, result, state):
+                self._log.as_expected.add(number)
+            progress.append((state, values | {call.binds: result} if call.binds else values))
+        return progress
 
 
 def _may_be_expected(call: Call, result: Value, state: State) -> bool:

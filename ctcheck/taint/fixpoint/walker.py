@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 
 from ctcheck.code.graph import Graph
@@ -24,7 +25,8 @@ from ctcheck.taint.domains.linear import (
     structure,
     subtract,
 )
-from ctcheck.taint.domains.state import Paths, State
+from ctcheck.taint.domains.secrets import only_outcome
+from ctcheck.taint.domains.state import Paths, State, each_of
 from ctcheck.taint.domains.values import Value, number
 from ctcheck.taint.fixpoint.invariants import Test
 from ctcheck.taint.fixpoint.loops import Loop
@@ -67,7 +69,7 @@ class Walker:
         """Takes the innermost frame off the stack."""
         stack, name = self.context.stack, self.context.arch.stack_pointer
         frame, depth = stack.frames.pop(), len(stack.frames)
-        for outcome in outcomes.values():
+        for _, outcome in each_of(outcomes):
             outcome.memory.saves = {at: save for at, save in outcome.memory.saves.items() if save.depth < depth}
             written, outcome.unsaved, after = ~outcome.unsaved, frame.unsaved, self._stack_pointer(outcome)
             outcome.clobber(written, depth - 1)
@@ -87,7 +89,7 @@ class Walker:
         paths = self._leave(detour.paths)
         while frames:
             outcomes = Paths()
-            for address, state in paths.items():
+            for address, state in each_of(paths):
                 self.send_all(outcomes, self._run_function(address, state))
             paths = self._leave(outcomes)
         return paths
@@ -117,7 +119,7 @@ class Walker:
         outcomes = (
             special.run_source(self._run_body, self._run_model) if special.source else self._run_body(target, state)
         )
-        for outcome in outcomes.values():
+        for _, outcome in each_of(outcomes):
             special.release_on_return(outcome)
         return outcomes
 
@@ -144,7 +146,14 @@ class Walker:
             model(call)
             for observer in context.observers:
                 observer.after(state, None)
+            callbacks = [] if call.callback is None else destinations(self._resolver, state, call.callback)
+            calling = state.copy() if callbacks else state
             self._spread(outcomes, destinations(self._resolver, state, call.leave()), state)
+            for callback in callbacks:
+                for destination, outcome in each_of(self._enter(callback, calling.copy())):
+                    outcome.registers[call.convention.result] = call.result
+                    self.send(outcomes, destination, outcome)
+            context.block = None
         for failure in call.failures:
             self._spread(failures, destinations(self._resolver, failure.state, failure.leave()), failure.state)
         if context.generation:
@@ -158,7 +167,9 @@ class Walker:
         context, image, result = self.context, self.context.image, self.context.arch.convention.result
         if ifunc := image.ifunc_at(target):
             resolved = self._enter(ifunc.resolver, Call(self.interpreter.access, target, state.copy()).as_resolver())
-            found = [at for end in resolved.values() for at in destinations(self._resolver, end, end.registers[result])]
+            found = [
+                at for _, end in each_of(resolved) for at in destinations(self._resolver, end, end.registers[result])
+            ]
             self.log.implementations.update(dict.fromkeys(found))
             return found
         imported = image.import_at(target)
@@ -174,11 +185,11 @@ class Walker:
         return []
 
     def _run_function(self, entry: int, state: State) -> Paths:
-        paths = {entry: state}
+        paths = {entry: [state]}
         while any(key < _RETURN for key in paths):
             graph = self._graph(entry)
             for key in [key for key in paths if key < 0]:
-                self.send(paths, ~key, paths.pop(key))
+                self.send_all(paths, {~key: paths.pop(key)})
             self.run_span(graph, range(len(graph.order)), paths, None)
         return {key - _RETURN: outcome for key, outcome in paths.items()}
 
@@ -205,17 +216,52 @@ class Walker:
                 self.run_block(graph, order[first], paths, loop)
 
     def send(self, paths: Paths, key: int, state: State, graph: Graph | None = None) -> None:
-        if key in paths:
-            self.context.budget.spent += tuning.FORK_WORK
-            block = self.program.block(graph.blocks[key]) if graph and key in graph.blocks else None
-            dead, read = (block.dead, block.read) if block else ((), ())
-            self._joins[key] += block is not None
-            paths[key].join(state, self.context.arch.registers, dead, read, self._joins[key] <= tuning.MOST_GATED_JOINS)
+        if key not in paths:
+            paths[key] = [state]
+        elif partner := self._partner(paths[key], key, state, graph):
+            self.join(partner, key, state, graph)
         else:
-            paths[key] = state
+            paths[key].append(state)
+
+    def join(self, into: State, key: int, state: State, graph: Graph | None) -> None:
+        self.context.budget.spent += tuning.FORK_WORK
+        block = self.program.block(graph.blocks[key]) if graph and key in graph.blocks else None
+        dead, read = (block.dead, block.read) if block else ((), ())
+        self._joins[key] += block is not None
+        into.join(state, self.context.arch.registers, dead, read, self._joins[key] <= tuning.MOST_GATED_JOINS)
+
+    def _partner(self, states: list[State], key: int, state: State, graph: Graph | None) -> State | None:
+        """The one to join it with, if any. Every state goes on either way, so any choice is sound."""
+        context = self.context
+        if not context.plan.is_careful:
+            return states[0]
+        context.budget.spent += tuning.FORK_WORK * len(states) // 4
+        dead = self.program.block(graph.blocks[key]).dead if graph and key in graph.blocks else ()
+        live = [name for name in self.program.compiler.words if name not in dead]
+        pointer, stack = self._stack_pointer(state), context.layout.stack
+        is_placed = isinstance(pointer, Linear) and pointer.region is stack
+        unused = (
+            range(stack.start, pointer.at - context.arch.red_zone)
+            if is_placed and isinstance(pointer, Linear)
+            else range(0)
+        )
+        (clashes, numbers), nearest = min((each.clashes(state, live, unused), at) for at, each in enumerate(states))
+        share = tuning.MOST_APART_IN_ALL // context.breadth
+        if clashes:
+            room = min(tuning.MOST_APART, max(share, 2))
+        else:
+            room = min(tuning.MOST_APART_BY_NUMBERS, share) if numbers and key < _RETURN else 0
+        return None if len(states) < room else states[nearest]
+
+    def each_apart(self, states: list[State]) -> Iterator[State]:
+        """While one is being followed, there is less room for others."""
+        breadth = self.context.breadth
+        self.context.breadth *= len(states)
+        yield from states
+        self.context.breadth = breadth
 
     def send_all(self, paths: Paths, more: Paths, graph: Graph | None = None) -> None:
-        for key, state in more.items():
+        for key, state in each_of(more):
             self.send(paths, key, state, graph)
 
     def _spread(self, paths: Paths, keys: list[int], state: State) -> None:
@@ -224,7 +270,12 @@ class Walker:
             self.send(paths, key, state if key == keys[-1] else state.copy())
 
     def run_block(self, graph: Graph, address: int, paths: Paths, loop: Loop | None) -> None:
-        context, log, state = self.context, self.log, paths.pop(address)
+        states = paths.pop(address)
+        for state in states if len(states) == 1 else self.each_apart(states):
+            self._run_block(graph, address, state, paths, loop)
+
+    def _run_block(self, graph: Graph, address: int, state: State, paths: Paths, loop: Loop | None) -> None:
+        context, log = self.context, self.log
         if address not in graph.blocks:
             self._tail_call(address, address, state, paths)
             return
@@ -237,6 +288,8 @@ class Walker:
         context.block, context.step, last = block, 0, block.last
         if context.budget.spent > context.budget.limit:
             context.give_up()
+        if context.budget.spent > context.next_report:
+            context.report()
         if state.restored:
             self._check_restored(block, state)
         try:
@@ -297,6 +350,9 @@ class Walker:
         cases: list[Constraints | None] = [constraints, constraints]
         is_test = False
         if truth.secret:
+            is_named = isinstance(truth, Linear) and self.context.plan.names_secrets
+            if is_named and isinstance(truth, Linear) and (decided := only_outcome(truth, constraints)) is not None:
+                return [(sides[decided], state)]
             self.context.reveal("branch", state)
         elif isinstance(truth, Linear):
             if loop and loop.tests is not None:
@@ -363,7 +419,7 @@ class Walker:
 
     def _tail_call(self, origin: int, target: int, state: State, paths: Paths) -> None:
         aborted = self.context.aborted
-        for destination, outcome in self._enter(target, state).items():
+        for destination, outcome in each_of(self._enter(target, state)):
             self.log.edges.add((origin, LEFT))
             self.send(paths, _RETURN + destination, outcome)
         if self.context.aborted > aborted:
@@ -372,7 +428,7 @@ class Walker:
     def _call_from(self, graph: Graph, block: Block, site: int, target: int, state: State, paths: Paths) -> None:
         aborted, layout = self.context.aborted, self.context.layout
         return_address = layout.address(block.end, self.context.image.group_of(site))
-        for destination, outcome in self.call(target, state, site, return_address).items():
+        for destination, outcome in each_of(self.call(target, state, site, return_address)):
             outer = self.context.frames[-1].return_address
             if destination != block.end and [destination] == destinations(self._resolver, outcome, outer):
                 self.log.edges.add((block.start, LEFT))  # the callee has left this function too

@@ -7,7 +7,7 @@ from ctcheck.taint import tuning
 from ctcheck.taint.context import Detour
 from ctcheck.taint.domains.bits import anything, is_pointer
 from ctcheck.taint.domains.linear import Linear, Number, add
-from ctcheck.taint.domains.regions import Allocation
+from ctcheck.taint.domains.regions import HeapBlock
 from ctcheck.taint.domains.state import State
 from ctcheck.taint.domains.symbolic import apply
 from ctcheck.taint.domains.values import Value, secret_bits
@@ -30,6 +30,7 @@ class Call:
         self.roles: Sequence[str] = ()  # of its arguments
         self.result: Value = anything(64)
         self.failures: list[Call] = []
+        self.callback: Value | None = None  # a function that it may call last, with no arguments
 
     def offset(self, pointer: Value, distance: Value) -> Value:
         return apply("add", 64, (pointer, distance), self.state.constraints)
@@ -73,14 +74,9 @@ class Call:
 
     def allocate(self, size: Number, zeroed: bool = False, alignment: int = 1) -> Value:
         least, most = self.state.constraints.range(size)
-        filler = 0 if zeroed else anything(64)
-        return Allocation(
-            self.context.layout,
-            "a block of the heap",
-            size,
-            least if 0 <= least <= most < 1 << 60 else 0,
-            filler,
-            alignment,
+        least = least if 0 <= least <= most < 1 << 60 else 0
+        return HeapBlock(
+            self.context.layout, self.context.whereabouts, size, least, 0 if zeroed else anything(64), alignment
         ).base
 
     def abort(self) -> None:
@@ -103,7 +99,9 @@ class Call:
                     frame.base, landing.pushed + (0 if arch.link_register else arch.word_bytes)
                 )
                 state.unsaved = 0
-                context.detours.append(Detour(tuple(context.frames[: depth + 1]), {pad: state}, context.generation + 1))
+                context.detours.append(
+                    Detour(tuple(context.frames[: depth + 1]), {pad: [state]}, context.generation + 1)
+                )
                 return
         note_leftovers(context, state)
 

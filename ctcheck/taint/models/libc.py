@@ -7,17 +7,19 @@ from ctcheck.isa.operations import mask
 from ctcheck.platform import library
 from ctcheck.taint.domains.bits import anything, between
 from ctcheck.taint.domains.linear import WORD, Linear, Number, fresh, plus, split_base, subtract
-from ctcheck.taint.domains.regions import Allocation
+from ctcheck.taint.domains.regions import ANY_WORD, Allocation
 from ctcheck.taint.domains.symbolic import apply
 from ctcheck.taint.domains.values import Value, extract, number, secret_bits
 from ctcheck.taint.models.call import Call, Model
 from ctcheck.taint.notes import Note
+from ctcheck.taint.semantics import marks
 from ctcheck.taint.semantics.access import smeared
 from ctcheck.taint.semantics.effects import repeated, scanned
 from ctcheck.taint.semantics.leftovers import has_secret_globals
 
 _LARGEST_WHOLE_DRAW = 256  # bytes that `getrandom` never cuts short
 _CONVERSION = re.compile(rb"%[-+ #0']*(\*|\d*)(?:\.(\*|\d*))?(?:hh|h|ll|l|z|j|t)?(.?)", re.S)
+_BY_SANITIZER = "a call to MemorySanitizer"
 _INTEGERS, _DOUBLES = b"diouxXcp", b"aAeEfFgG"
 
 
@@ -105,12 +107,25 @@ def _scan(call: Call, roles: tuple[str, ...], size: Number) -> None:
 
 
 def _compare(call: Call) -> None:
-    _scan(call, ("source", "other"), call.length("size") if "size" in call.roles else call.context.layout.any_size())
+    _scan(call, ("source", "other"), call.length("size"))
+
+
+def _compare_text(call: Call) -> None:
+    """It stops where either string ends."""
+    ends = [call.access.longest_text(call.state, call.argument(role)) for role in ("source", "other")]
+    size = call.length("size") if "size" in call.roles else call.context.layout.any_size()
+    most = min((end + 1 for end in ends if end is not None), default=None)
+    _scan(call, ("source", "other"), size if most is None or (isinstance(size, int) and size < most) else _up_to(most))
+
+
+def _up_to(most: int, least: int = 0) -> Number:
+    return most if least == most else fresh(between(least, most), (least, most))
 
 
 def _measure(call: Call) -> None:
-    text = call.access.string(call.state, call.argument("text"))
-    call.result = length = call.context.layout.any_size() if text is None else len(text)
+    pointer = call.argument("text")
+    most, least = call.access.longest_text(call.state, pointer), len(call.access.known_text(call.state, pointer)[0])
+    call.result = length = call.context.layout.any_size() if most is None else _up_to(most, least)
     _scan(call, ("text",), plus(length, 1))
 
 
@@ -125,8 +140,68 @@ def throw(call: Call) -> None:
     call.abort()
 
 
+def _throw_object(call: Call) -> None:
+    """The object goes to a handler or to the caller, as a result would. Its type decides which."""
+    destructor = call.argument("destructor")
+    place = call.context.layout.in_image(destructor) if isinstance(destructor, Linear) else None
+    name = library.name_at(call.context.image, place.address) if place and isinstance(place.address, int) else ""
+    call.context.throws_own_types |= destructor != 0 and name not in library.FUNCTIONS
+    if secret_bits(call.argument("type")) | secret_bits(destructor):
+        call.context.reveal("branch", call.state)
+    throw(call)
+
+
+def _throw_message(call: Call) -> None:
+    _check_printed(call)
+    throw(call)
+
+
+def _make_exception(call: Call) -> None:
+    """It copies its message to the heap, and has a pointer to its methods and one to that copy."""
+    _measure(call)
+    call.unwind(call.state.copy())
+    call.result = call.argument("to")
+    call.access.fill(call.state, call.result, 2 * call.context.layout.word, anything(64, pointer=True))
+
+
+def _catch(call: Call) -> None:
+    """Nothing says which object was thrown, so any of it may be secret."""
+    layout = call.context.layout
+    call.result = Allocation(layout, "the exception", layout.any_size(), 0, ANY_WORD, 1).base
+
+
+def _end_catch(call: Call) -> None:
+    if call.context.throws_own_types:
+        call.context.doubt("this may run the destructor of an exception, which is not followed")
+
+
+def _once(call: Call) -> None:
+    """Nothing is known of its flag, so it may call the function or not."""
+    _change_flag(call)
+    call.callback, call.result = call.argument("function"), 0
+
+
+def _change_flag(call: Call, size: int = 4) -> None:
+    _scan(call, ("to",), size)
+    call.access.fill(call.state, call.argument("to"), size, anything(64))
+
+
+def _guard(call: Call) -> None:
+    """Of a static variable's constructor. It says whether that has yet to run."""
+    _change_flag(call, call.context.layout.word)
+    call.result = anything(1)
+
+
 def _print(call: Call) -> None:
     """There is no model of what it does, so the path must go on to abort."""
+    _check_printed(call)
+    note = Note(
+        f"{call.context.log.models[call.function]} has no model, and the path goes on after it", call.context.address
+    )
+    call.state.unmodelled = call.state.unmodelled or note
+
+
+def _check_printed(call: Call) -> None:
     name, roles = call.context.log.models[call.function], call.roles
     values = [
         *map(call.argument, roles),
@@ -137,8 +212,6 @@ def _print(call: Call) -> None:
     printed = None if text is None else _formatted(call, text)
     if printed is None or any(map(secret_bits, [*values, *printed])):
         call.context.doubt(f"{name} may be passed a secret")
-    note = Note(f"{name} has no model, and the path goes on after it", call.context.address)
-    call.state.unmodelled = call.state.unmodelled or note
 
 
 def _formatted(call: Call, text: bytes) -> list[Value] | None:
@@ -254,7 +327,7 @@ _EFFECTS: dict[str, Model] = {
     "probe": _probe,
     "check_cookie": _keep_registers,
     "compare": _compare,
-    "compare_text": _compare,
+    "compare_text": _compare_text,
     "measure": _measure,
     "allocate": allocate,
     "allocate_or_throw": _allocate_or_throw,
@@ -271,5 +344,21 @@ _EFFECTS: dict[str, Model] = {
     "abort": Call.abort,
     "exit": _exit,
     "throw": throw,
+    "throw_object": _throw_object,
+    "throw_message": _throw_message,
+    "make_exception": _make_exception,
+    "catch": _catch,
+    "end_catch": _end_catch,
     "print": _print,
+    "once": _once,
+    "guard": _guard,
+    "mark_public": lambda call: marks.mark_public(
+        call.access, call.state, call.argument("to"), call.length("size"), _BY_SANITIZER
+    ),
+    "check_public": lambda call: marks.check_public(
+        call.access, call.state, call.argument("source"), call.length("size")
+    ),
+    "mark_bits": lambda call: marks.mark_bits(
+        call.access, call.state, call.argument("to"), call.argument("source"), call.length("size"), _BY_SANITIZER
+    ),
 }

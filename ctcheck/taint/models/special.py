@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from ctcheck.taint.budget import BudgetSpentError
 from ctcheck.taint.domains.bits import anything
 from ctcheck.taint.domains.ranges import AccessRange
-from ctcheck.taint.domains.state import Paths, State
+from ctcheck.taint.domains.state import Paths, State, each_of
 from ctcheck.taint.domains.values import Value, made_public, secret_bits
 from ctcheck.taint.models.call import Call, Model
 from ctcheck.taint.observers import Observer
@@ -144,7 +144,7 @@ class SpecialCall:
             context.generation -= 1
             context.observers.remove(writes)
             context.log.leaks = context.log.leaks if is_given_secret else leaks
-        thrown = (each for detour in itertools.islice(context.detours, detours, None) for each in detour.paths.values())
-        for outcome, area in itertools.product([*outcomes.values(), *thrown], writes.areas.values()):
+        thrown = (each for detour in itertools.islice(context.detours, detours, None) for each in each_of(detour.paths))
+        for (_, outcome), area in itertools.product([*each_of(outcomes), *thrown], writes.areas.values()):
             self._call.access.make_secret(outcome, area)
         return outcomes

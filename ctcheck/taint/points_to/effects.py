@@ -8,6 +8,7 @@ from ctcheck.isa.ir import Decoded, Meaning, Op, Operand
 from ctcheck.isa.operations import OPERATIONS, evaluate, mask, signed
 from ctcheck.taint import tuning
 from ctcheck.taint.points_to.functions import Functions
+from ctcheck.taint.points_to.ranges import Ranges
 from ctcheck.taint.points_to.terms import (
     ANY,
     NULL,
@@ -31,6 +32,7 @@ PRIVATE = "private frame"
 _MOVES = ("copy", "extract", "insert", "shuffle")
 _KEEP_NO_BITS = ("equal", "less", "less_signed", "carry", "borrow", "add_overflow", "sub_overflow", "count_ones")
 _LARGEST_ALIGNMENT = 1 << 7
+LARGEST_LEVEL = 1 << 12  # below any address
 _LEAST_ADDRESS = 1 << 16
 _FARTHEST_BASE = 1 << 20  # from a program with fixed addresses, of a constant that is moved into a register
 _MAY_BE_LOCAL = ("load", "result", "second", "other")  # a pointer that may have come from the frame
@@ -60,7 +62,7 @@ class Effects:
         self._functions, self._image, self._arch, self._extent = functions, functions.image, functions.arch, extent
         self._bytes, self._bits = self._arch.word_bytes, 8 * self._arch.word_bytes
         self.summary = Summary(set(), set(), set(), set(), set(), set())
-        self._steps = 0
+        self._steps, self._ranges = 0, Ranges(self._bits)
         self._labels: set[int] = set()  # the addresses inside the function that it takes
         self._written: dict[int, Word] = {}
         self._read: set[int] = set()
@@ -84,7 +86,9 @@ class Effects:
             raise TooLongError
         meaning, ops, self._is_relocated = self._functions.lifted(instruction)
         labels = self._labels.copy() if meaning.flow == "call" else self._labels  # its return address is none
+        self._ranges.begin(instruction, meaning.flow, state, self._is_relocated)
         for op in ops:
+            self._ranges.apply(op, lambda operand: self._word(state, operand))
             self._apply(op, instruction, state)
         self._labels = labels
         return meaning
@@ -141,9 +145,11 @@ class Effects:
             places = self._word(state, args[0])
             for place, at in itertools.product(places, range(0, width, self._bits)):
                 certain = len(places) == 1 and kind == "store"
-                self._store(
-                    state, Store(place.plus(at // 8), min(width, self._bits) // 8, values[at // self._bits]), certain
-                )
+                store = Store(place.plus(at // 8), min(width, self._bits) // 8, values[at // self._bits])
+                if kind == "store" and store.place.kind == "address":
+                    reach, most = self._ranges.reach(args[0], width // 8), self._ranges.most(args[1], width)
+                    store = store._replace(reach=reach, most=most if most < LARGEST_LEVEL else None)
+                self._store(state, store, certain)
         elif kind in ("copy_memory", "fill_memory"):
             self.summary.lost.update(self._word(state, args[1]))
             value = self._word(state, args[1]) if kind == "fill_memory" else ANY
@@ -210,7 +216,7 @@ class Effects:
         return frozenset((Term("load", 0, place),))
 
     def _store(self, state: State, store: Store, certain: bool) -> None:
-        place, size, value = store
+        place, size, value, *_ = store
         expose(state, value)
         if place.kind in _MAY_BE_LOCAL and is_exposed(state):
             self._disturb_frame(state)

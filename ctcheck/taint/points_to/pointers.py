@@ -3,12 +3,13 @@
 `writers` finds the stores that can reach the word. This module then traces their values back to constants.
 """
 
+import functools
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from ctcheck.taint import tuning
 from ctcheck.taint.points_to.callers import callers_of, initialises
-from ctcheck.taint.points_to.effects import TooLongError
+from ctcheck.taint.points_to.effects import LARGEST_LEVEL, TooLongError
 from ctcheck.taint.points_to.functions import Functions
 from ctcheck.taint.points_to.summary import summary_of
 from ctcheck.taint.points_to.terms import NULL, Term
@@ -43,6 +44,7 @@ class Pointers:
     def __init__(self, functions: Functions) -> None:
         self._image = functions.image
         self._functions, self._size = functions, functions.arch.word_bytes
+        self.largest_at = functools.cache(self._largest_at)
         self._words: dict[int, Stored] = {}
         self._round: dict[int, Stored] = {}
         self._guesses: dict[int, Stored] = {}
@@ -56,6 +58,21 @@ class Pointers:
             return _UNBOUNDED  # the loader sets some of these, as it does `environ`
         stored = self._settle(address)  # with the file's own value, which the constructor may have read
         return stored._replace(targets=self._constructed.get(address, stored.targets))
+
+    def _largest_at(self, address: int, size: int) -> int | None:
+        """A bound on a variable that only the binary's own code sets, and only to small numbers."""
+        section = self._image.section_at(address)
+        if section is None or self._image.system_library(address) or not section.understood(address, size):
+            return None
+        try:
+            writers = Writers(self._functions, address, lambda function, callee: (callee.address,), size)
+        except TooLongError:
+            return None
+        bounds = [each for each in writers.largest if each is not None]
+        if writers.lost or writers.is_local or writers.exported or None in writers.largest:
+            return None
+        most = max([int.from_bytes(section.read(address, size), "little"), *bounds])
+        return most if most < LARGEST_LEVEL and not section.addresses_in(address, size) else None
 
     def _settle(self, address: int) -> Stored:
         """Words can depend on each other. Those in a cycle start from nothing, and grow until no guess changes."""

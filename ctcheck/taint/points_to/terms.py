@@ -113,9 +113,13 @@ def sums(first: Word, second: Word, subtract: bool, lost: set[Term]) -> Iterator
 
 
 class Store(NamedTuple):
+    """Where they are known, `reach` has the addresses that it can change, and `most` bounds the value as a number."""
+
     place: Term
     size: int
     value: Word
+    reach: range | None = None
+    most: int | None = None
 
 
 class Call(NamedTuple):

@@ -39,11 +39,18 @@ class Writers:
     A word is watched if it is the one, or may hold the address of a watched one.
     """
 
-    def __init__(self, functions: Functions, word: int, resolve: Callable[[int, Term], tuple[int, ...]]) -> None:
-        """`resolve` gives the functions that a call in a function may go to, with 0 for any other."""
+    def __init__(
+        self, functions: Functions, word: int, resolve: Callable[[int, Term], tuple[int, ...]], size: int = 0
+    ) -> None:
+        """`resolve` gives the functions that a call in a function may go to, with 0 for any other.
+
+        With a `size`, the word is a number of that many bytes. `largest` then has a bound from each store, or None.
+        """
         self._resolve = resolve
         self._functions, self._image, self._word = functions, functions.image, word
         self._size = functions.arch.word_bytes
+        self._lengths = {word: size} if size else {}
+        self.largest: set[int | None] = set()
         self.stores: set[tuple[int, Word]] = set()
         self.lost = self.exported = self.unnamed = self.is_local = False
         self._watched: dict[int, _Watched] = {}
@@ -66,7 +73,7 @@ class Writers:
         if section is None or section.group == self._image.thread_pointer or section.is_delimited:
             self.lost = True
             return
-        is_named = symbol is not None and symbol.address + symbol.size >= word + self._size
+        is_named = symbol is not None and symbol.address + symbol.size >= word + self._lengths.get(word, self._size)
         variable = range(section.start, section.end + 1)
         if symbol and is_named:  # a pointer just past the end of a variable leads back into it
             variable = range(symbol.address, symbol.address + symbol.size + 1)
@@ -158,7 +165,7 @@ class Writers:
 
     def _may_reach(self, place: Pointer, size: int, word: int) -> bool:
         if place.kind == "exact":
-            return word - size < place.address < word + self._size
+            return word - size < place.address < word + self._lengths.get(word, self._size)
         return place.address in self._watched[word].variable
 
     def _lose(self, pointers: Iterable[Pointer]) -> None:
@@ -176,18 +183,32 @@ class Writers:
                 callers, through_pointer = callers_of(self._functions, function)
                 self._hold((kind, 0, function), returned)
                 self._involve(callers)
-                self.lost |= through_pointer or self._functions.references.is_exported(function)  # it may come back
+                is_exported = self._functions.references.is_exported(function)  # then it may come back
+                is_beside = all(map(self._is_next_variable, returned))
+                self.lost |= through_pointer or (is_exported and not is_beside)
+                self.exported |= is_exported
+
+    def _is_next_variable(self, pointer: Pointer) -> bool:
+        """Whether it starts another variable. Outside code would have to step back from it to a watched one."""
+        symbol = self._image.symbol_at(pointer.address)
+        is_start = pointer.kind == "exact" and symbol is not None and symbol.address == pointer.address
+        return is_start and all(pointer.address not in each.variable[:-1] for each in self._watched.values())
 
     def _store(self, function: int, store: Store) -> None:
         places, pointers = list(self._pointers(function, [store.place])), list(self._pointers(function, store.value))
         for place in places:
-            if self._may_reach(place, store.size, self._word):
+            if self._may_reach(place, store.size, self._word) and self._is_within_reach(store):
+                is_number = place == Pointer(self._word) and store.size == self._lengths.get(self._word)
+                self.largest.add(store.most if is_number else None)
                 is_whole = store.size == self._size and (place.address == self._word or place.kind != "exact")
                 self.stores.add((function, store.value if is_whole else ANY))
         if store.place.kind == "address" and store.place.exact and store.size == self._size:
             self._keep(store.place.offset, pointers)
         else:
             self._lose(pointers)
+
+    def _is_within_reach(self, store: Store) -> bool:
+        return store.reach is None or self._word - len(store.reach) < store.reach.start < self._word + self._size
 
     def _call(self, function: int, call: Call) -> None:
         room = self._watched[self._word].room if self.unnamed else None
@@ -208,3 +229,5 @@ class Writers:
             self._involve([callee])
         elif not imported or imported.name not in FUNCTIONS or FUNCTIONS[imported.name].keeps:
             self._lose(pointers)
+        elif any(each.address in self._watched[self._word].variable for each in pointers):
+            self.largest.add(None)  # it stores no pointer, but may store a number

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import operator
+from collections.abc import Iterator
 
 from ctcheck.isa.operations import signed
 from ctcheck.taint import tuning
@@ -10,13 +11,17 @@ from ctcheck.taint.context import Context
 from ctcheck.taint.domains.bits import Bits, Plain, anything, bits, field, is_pointer, join_bits, with_secrecy
 from ctcheck.taint.domains.constraints import Constraints
 from ctcheck.taint.domains.joins import Joiner
-from ctcheck.taint.domains.linear import Linear, Number, fresh, subtract
+from ctcheck.taint.domains.linear import Linear, Number, fresh, plus, subtract
+from ctcheck.taint.domains.memory import Change
 from ctcheck.taint.domains.ranges import AccessRange
 from ctcheck.taint.domains.regions import ABSENT, Data, Region
 from ctcheck.taint.domains.state import State
-from ctcheck.taint.domains.value_sets import join_sets, set_of, settled, value_of
+from ctcheck.taint.domains.value_sets import join_sets, listed, set_of, settled, value_of
 from ctcheck.taint.domains.values import Value, extract, made_public, plain, secret_bits
-from ctcheck.taint.semantics.resolution import UNPLACED, Resolver
+from ctcheck.taint.domains.windows import Windows
+from ctcheck.taint.semantics.resolution import Resolver
+
+_LARGEST_IMPORT = 1 << 31
 
 
 class Access:
@@ -25,13 +30,14 @@ class Access:
         self.resolver = Resolver(context)
         self._left_out = context.layout.stack.left_out
         self._tables: dict[tuple[int, int, int, int], list[Value]] = {}
+        self._windows = Windows(context.layout) if context.plan.is_careful else None
 
     def _place(
         self, state: State, pointer: Value, size: Number, writing: bool, may_be_null: bool = False
     ) -> list[AccessRange]:
         found = self.resolver.place(state, pointer, size, may_be_null)
         if found is None and (writing or not secret_bits(pointer)):
-            self.context.doubt(UNPLACED)
+            self.context.doubt(self.resolver.unplaced(state, pointer))
         areas = found or []
         if writing and areas:
             areas = [area for area in areas if area.region.writable]
@@ -41,6 +47,8 @@ class Access:
             areas = [area._replace(certain=range(0)) for area in areas]
         elif areas and isinstance(pointer, Linear):
             self._remember(pointer, areas[0])
+        for area in areas if writing and state.memory.windows else ():  # every inexact store comes this way
+            state.memory.forget(area.region, area.address, size, state.constraints)
         for observer in self.context.observers:
             observer.access(state, areas, writing)
         return areas
@@ -54,6 +62,8 @@ class Access:
 
     def load(self, state: State, pointer: Value, size: int) -> Value:
         pointer = _settled(pointer, state)
+        if (word := self._far_into_import(state, pointer, size)) is not None:
+            return anything(8 * size, bool(secret_bits(word)), True)
         areas = self._place(state, pointer, size, writing=False)
         if sum(isinstance(area.region, Data) and area.assumed for area in areas) > 2:  # across many sections
             words = functools.reduce(join_bits, (self._summary(state, area) for area in areas))
@@ -63,7 +73,35 @@ class Access:
             word = state.memory.spread_of(self._left_out)
             values.append(anything(8 * size, bool(secret_bits(word)), is_pointer(word)))
         value = _any_of(values, state.constraints) if values else anything(8 * size, pointer=True)
-        return with_secrecy(plain(value, state.constraints), -1) if secret_bits(pointer) else value
+        if secret_bits(pointer):
+            return with_secrecy(plain(value, state.constraints), -1)
+        return self._windows.refined(state, areas, size, value) if self._windows else value
+
+    def _far_into_import(self, state: State, pointer: Value, size: int) -> Plain | None:
+        """A word that covers a load which may lie beyond the part of an imported variable that has a region.
+
+        A store there is a doubt. So those bytes are as on entry: public and unknown.
+        """
+        layout, image = self.context.layout, self.context.image
+        place = layout.in_image(pointer) if isinstance(pointer, Linear) and not pointer.secret else None
+        data = layout.data_at(place.group) if place and image.import_at(place.group) else None
+        if not (place and data and image.section_at(place.group) is None):
+            return None
+        low, high = state.constraints.range(place.address)
+        if (
+            not data.section.start <= low <= high < data.section.start + _LARGEST_IMPORT
+            or high + size <= data.section.end
+        ):
+            return None
+        for observer in self.context.observers:
+            observer.access(state, [], False)
+        return join_bits(state.memory.summary(data, data.start, data.end, state.constraints), data.filler)
+
+    def keep(self, state: State, pointer: Value, size: int, value: Value) -> None:
+        """The bytes that have just been loaded from there are that value."""
+        if self._windows and not secret_bits(pointer):
+            areas = self.resolver.place(state, _settled(pointer, state), size)
+            self._windows.keep(state, areas or [], size, value)
 
     def _candidates(self, state: State, area: AccessRange, size: int) -> list[Value]:
         region, memory = area.region, state.memory
@@ -97,7 +135,8 @@ class Access:
         constraints, memory, pointer = state.constraints, state.memory, _settled(pointer, state)
         if secret_bits(pointer):
             value = anything(8 * size, secret=True)
-        for area in self._place(state, pointer, size, writing=True):
+        areas = self._place(state, pointer, size, writing=True)
+        for area in areas:
             starts = range(area.start, area.end - size + 1, area.step)
             if area.may_be_left_out:
                 memory.spread(self._left_out, smeared(plain(value, constraints), size))
@@ -119,6 +158,8 @@ class Access:
                     old = memory.read(area.region, at, size, constraints)
                     joined = Joiner(constraints, constraints, constraints).value(old, new, 8 * size)
                     memory.write(area.region, at, size, joined, constraints, weak=True)
+        if self._windows and not secret_bits(pointer):
+            self._windows.keep(state, areas, size, value)
 
     def _update_weakly(self, state: State, area: AccessRange, size: Number, word: Plain) -> None:
         """Any of the bytes may become any byte of `word`."""
@@ -135,13 +176,23 @@ class Access:
             return
         pointer = _settled(pointer, state)
         word = anything(64, secret=True) if secret_bits(pointer) or secret_bits(size) else word
-        for area in self._place(state, pointer, size, writing=True):
+        areas = self._place(state, pointer, size, writing=True)
+        for area in areas:
             if area.may_be_left_out:
                 state.memory.spread(self._left_out, word)
             if area.certain != range(area.start, area.end):
                 self._update_weakly(state, area, size, word)
             if area.certain and not secret_bits(size):
                 state.memory.fill(area.region, area.certain.start, area.certain.stop, word, state.constraints)
+        self._change_window(state, areas, pointer, size, lambda old: word)
+
+    def _change_window(
+        self, state: State, areas: list[AccessRange], pointer: Value, size: Number, change: Change
+    ) -> None:
+        """Each of those bytes has certainly changed so."""
+        is_certain = isinstance(size, int) and not secret_bits(pointer)
+        if self._windows and is_certain and isinstance(size, int) and (place := self._windows.place(areas, size)):
+            state.memory.update(*place, place[1] + size, change, state.constraints)
 
     def summary(self, state: State, pointer: Value, size: Number, may_be_null: bool = False) -> Plain:
         """A word that covers any of the bytes."""
@@ -178,12 +229,24 @@ class Access:
             if count <= 64:
                 self.store(state, to, count, self.load(state, source, count))
                 return
+            if self._windows and count <= tuning.LONGEST_IN_WINDOW and type(to) is Linear and type(source) is Linear:
+                pieces = [(at, min(8, count - at)) for at in range(0, count, 8)]
+                words = [self.load(state, plus(source, at), length) for at, length in pieces]
+                for (at, length), word in zip(pieces, words, strict=True):
+                    self.store(state, plus(to, at), length, word)
+                return
         if count != 0:
             self.fill(state, to, size, self.summary(state, source, size))
 
     def make_secret(self, state: State, area: AccessRange) -> None:
         """Any of its bytes may now be secret."""
         memory, word = state.memory, anything(64, secret=True)
+        memory.forget(
+            area.region,
+            plus(area.region.base, area.start - area.region.origin),
+            area.end - area.start,
+            state.constraints,
+        )
         memory.weaken(area.region, area.start, area.end, word, state.constraints)
         memory.tell_others(area.region, area.start, area.end, word, state.constraints)
 
@@ -193,9 +256,14 @@ class Access:
         def change(word: Value) -> Value:
             return word if word is ABSENT else made_public(word, state.constraints)
 
-        for area in self._place(state, pointer, size, writing=False, may_be_null=True) if size != 0 else ():
+        pointer = _settled(pointer, state)
+        areas = self._place(state, pointer, size, writing=False, may_be_null=True) if size != 0 else []
+        if isinstance(pointer, Linear) and len(listed(pointer, state.constraints, tuning.MOST_PLACES)) > len(areas):
+            return  # it may be null
+        for area in areas:
             if area.certain and area.region.writable:
                 state.memory.update(area.region, area.certain.start, area.certain.stop, change, state.constraints)
+        self._change_window(state, areas, pointer, size, change)
 
     def string(self, state: State, pointer: Value) -> bytes | None:
         """The constant text at an address, if that is what is there."""
@@ -206,6 +274,27 @@ class Access:
         assert isinstance(region, Data)
         text, end, _ = region.section.read(areas[0].start - region.origin, 4096).partition(b"\0")
         return text if end else None
+
+    def _bytes_at(self, state: State, pointer: Value) -> Iterator[Plain]:
+        """Up to the end of the region, if the address is one exact place."""
+        areas = self.resolver.place(state, pointer, 1, may_be_null=True)
+        if areas and len(areas) == 1 and areas[0].is_exact(1) and not secret_bits(pointer):
+            region, start = areas[0].region, areas[0].start
+            for at in range(start, min(region.end, start + tuning.LONGEST_TEXT)):
+                yield plain(state.memory.read(region, at, 1, state.constraints), state.constraints)
+
+    def known_text(self, state: State, pointer: Value) -> tuple[bytes, bool]:
+        """The known bytes that a string starts with, and whether it ends there."""
+        text = bytearray()
+        for byte in self._bytes_at(state, pointer):
+            if not isinstance(byte, int) or not byte:
+                return bytes(text), byte == 0
+            text.append(byte)
+        return bytes(text), False
+
+    def longest_text(self, state: State, pointer: Value) -> int | None:
+        """A string ends at the first byte that is known to be zero, if not before."""
+        return next((at for at, byte in enumerate(self._bytes_at(state, pointer)) if byte == 0), None)
 
 
 def _settled(pointer: Value, state: State) -> Value:

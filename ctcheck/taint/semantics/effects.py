@@ -12,12 +12,16 @@ from ctcheck.taint.domains.state import State
 from ctcheck.taint.domains.symbolic import apply
 from ctcheck.taint.domains.values import Value, extract, insert, number, plain, secret_bits
 from ctcheck.taint.log import PathEndedError
+from ctcheck.taint.semantics import marks
 from ctcheck.taint.semantics.access import Access, smeared
 
 _MEMCHECK = 0x4D430000
 MAKE_UNDEFINED, MAKE_DEFINED, CHECK_DEFINED = _MEMCHECK + 1, _MEMCHECK + 2, _MEMCHECK + 5
 MAKE_DEFINED_IF_ADDRESSABLE = _MEMCHECK + 11
 WITHOUT_EFFECT = {0x1001: 1, _MEMCHECK: WORD, _MEMCHECK + 4: 0}  # running on valgrind, no access, check addressable
+GET_VBITS, SET_VBITS, MONITOR_COMMAND = _MEMCHECK + 8, _MEMCHECK + 9, 0x1202
+ANSWERS: dict[Value, int] = {CHECK_DEFINED: 0, GET_VBITS: 1, SET_VBITS: 1}  # the others give -1
+_BY_REQUEST = "a request to valgrind"
 _LARGEST_PADDING = 1 << 12  # of what rounding a size or an address adds
 
 
@@ -155,27 +159,28 @@ def _fill_memory(access: Access, state: State, width: int, to: Value, value: Val
 def _client_request(access: Access, state: State, width: int, words: Value, default: Value) -> Value:
     """Answers as memcheck does."""
     context = access.context
-    word = context.layout.word
-    request, pointer, count = (access.load(state, _offset(state, words, word * index), word) for index in range(3))
+
+    def argument(index: int) -> Value:
+        return access.load(state, _offset(state, words, context.layout.word * index), context.layout.word)
+
+    request, pointer, second = map(argument, range(3))
     context.assume("Requests to valgrind are answered as memcheck would answer them.")
     if isinstance(request, int) and request in WITHOUT_EFFECT:
         return WITHOUT_EFFECT[request]
-    size = length(access, state, count)
     if request == MAKE_UNDEFINED:
-        context.log.made_secrets = True
-        access.fill(state, pointer, size, anything(64, secret=True))
+        marks.mark_secret(access, state, pointer, length(access, state, second))
     elif request in (MAKE_DEFINED, MAKE_DEFINED_IF_ADDRESSABLE):
-        if size != 0:
-            context.log.releases[context.address, "a request to valgrind"] = None
-        access.release(state, pointer, size)
+        marks.mark_public(access, state, pointer, length(access, state, second), _BY_REQUEST)
     elif request == CHECK_DEFINED:
-        if secret_bits(access.summary(state, pointer, size)):
-            context.reveal("branch", state)
-        return 0
-    else:
+        marks.check_public(access, state, pointer, length(access, state, second))
+    elif request == SET_VBITS:
+        marks.mark_bits(access, state, pointer, second, length(access, state, argument(3)), _BY_REQUEST)
+    elif request == GET_VBITS:
+        access.fill(state, second, length(access, state, argument(3)), anything(64))
+    elif not (request == MONITOR_COMMAND and marks.obey(access, state, pointer)):
         context.doubt("this request to valgrind is not modelled")
         raise PathEndedError
-    return WORD
+    return anything(1) if request == MONITOR_COMMAND else ANSWERS.get(request, WORD)
 
 
 EFFECTS: dict[str, Callable[..., Value | None]] = {

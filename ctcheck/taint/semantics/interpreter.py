@@ -8,15 +8,15 @@ from ctcheck.isa.operations import evaluate
 from ctcheck.taint import tuning
 from ctcheck.taint.blocks import BINARY, LOAD, NAME, NAMING_LOAD, PURE, SAVE, STORE, TERNARY, UNARY, Block, Step
 from ctcheck.taint.context import Context
-from ctcheck.taint.domains import symbolic
+from ctcheck.taint.domains import secrets, symbolic
 from ctcheck.taint.domains.bits import Bits, field
 from ctcheck.taint.domains.frames import Save
-from ctcheck.taint.domains.linear import WORD, Linear, Number, plus
+from ctcheck.taint.domains.linear import WORD, Linear, Number, plus, split_base
 from ctcheck.taint.domains.ranges import AccessRange
 from ctcheck.taint.domains.regions import ABSENT, PAGE_BITS, WORDS, Region
 from ctcheck.taint.domains.state import State
 from ctcheck.taint.domains.transfer import transfer
-from ctcheck.taint.domains.values import Pack, Value, insert, named, plain, resolved
+from ctcheck.taint.domains.values import Pack, Value, insert, named, plain, resolved, secret_bits
 from ctcheck.taint.observers import Observer
 from ctcheck.taint.semantics import effects
 from ctcheck.taint.semantics.access import Access
@@ -31,13 +31,14 @@ class Interpreter:
 
     def run_block(self, block: Block, state: State) -> None:
         observers = self._stepwise = [observer for observer in self.context.observers if observer.is_stepwise]
+        run = self._run_with_names if self.context.plan.names_secrets else self.run
         if not observers:
-            self.run(block.steps, state)
+            run(block.steps, state)
         for instruction in block.by_instruction if observers else ():
             self.context.step = instruction.first
             for observer in observers:
                 observer.before(state, instruction)
-            self.run(instruction.steps, state, instruction.first)
+            run(instruction.steps, state, instruction.first)
             for observer in observers:
                 observer.after(state, instruction)
 
@@ -82,6 +83,33 @@ class Interpreter:
                 continue
             registers[out] = self.compute(op, tables[table], state) if value is None else value
 
+    def _run_with_names(self, steps: Sequence[Step], state: State, first: int = 0) -> None:
+        """As `run`, but a secret word gets a name where it is loaded or used."""
+        registers = state.registers
+        for index, step in enumerate(steps, first):
+            code, out, a, b, _, _, op = step
+            is_scalar = op.width <= 64 and not op.lane
+            self.context.budget.spent += 1
+            if (
+                is_scalar
+                and code <= PURE
+                and any(secret_bits(registers[name]) for name in op.args if isinstance(name, str))
+            ):
+                self.context.budget.spent += tuning.SECRET_WORK
+                registers.update(
+                    {name: secrets.with_name(registers[name]) for name in op.args if isinstance(name, str)}
+                )
+                args = [registers[name] if isinstance(name, str) else name for name in op.args]
+                registers[out] = secrets.computed(op.kind, op.width, args, state.constraints)
+            elif is_scalar and code in (LOAD, NAMING_LOAD):
+                pointer = self._address(state, a, b)
+                self.run((step,), state, index)
+                is_save = isinstance(pointer, Linear) and pointer.region and pointer.at in state.memory.saves
+                if not is_save and (name := secrets.with_name(registers[out])) is not registers[out]:
+                    registers[out] = self._name_in_memory(state, pointer, name, op.width)
+            else:
+                self.run((step,), state, index)
+
     def compute(self, op: Op, results: dict[object, Value], state: State) -> Value:
         kind, width, _, names, lane = op
         args: Any = tuple([state.registers[name] if isinstance(name, str) else name for name in names])
@@ -116,7 +144,9 @@ class Interpreter:
             if op.width == self._word_bits and (save := state.memory.save_at(pointer, out)):
                 value = self._restore(state, save, value)
             elif code == NAMING_LOAD and isinstance(value, Bits) and not value.secret:
-                value = self._name_in_memory(state, pointer, value, op.width)
+                value = self._name_in_memory(
+                    state, pointer, named(field(value, 0, op.width), op.width, state.constraints), op.width
+                )
             registers[out] = resolved(value, state.constraints)
         elif code in (STORE, SAVE):
             pointer, value = self._address(state, a, b), registers[c] if isinstance(c, str) else c
@@ -172,14 +202,15 @@ class Interpreter:
             return save.value if block.sets_stack_pointer_from(save.register, following) else found
         return save.value
 
-    def _name_in_memory(self, state: State, pointer: Value, value: Bits, width: int) -> Value:
-        """The memory gets the name too, so that a second load is known to give the same."""
-        result = named(field(value, 0, width), width, state.constraints)
+    def _name_in_memory(self, state: State, pointer: Value, result: Value, width: int) -> Value:
+        """The memory gets the name too, so that a second load gives the same. A pointer there stays whole."""
         region = _region_holding(pointer, width >> 3) if isinstance(pointer, Linear) else None
         if isinstance(pointer, Linear) and region and region.writable and (pointer.at & 7) * 8 + width <= 64:
             word = state.memory.word(pointer.at)
-            if word is not ABSENT:
+            if word is not ABSENT and not (isinstance(word, Linear) and split_base(word)[0]):
                 state.memory.set_word(pointer.at, insert(word, result, 8 * (pointer.at & 7), width, state.constraints))
+        elif not region:
+            self.access.keep(state, pointer, width >> 3, result)
         return result
 
     def _note_save(self, state: State, pointer: Value, name: Operand, value: Value) -> None:

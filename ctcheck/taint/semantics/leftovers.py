@@ -33,7 +33,7 @@ def note_leftovers(context: Context, state: State) -> None:
         log.doubts[Note("this leaves a secret in errno")] = None
 
     def note(start: int, end: int, secret: int) -> None:
-        if secret:
+        if secret and start < end:
             log.leftovers[start, end] = log.leftovers.get((start, end), 0) | secret
 
     for region, spread in state.memory.spreads.items():

@@ -15,16 +15,19 @@ from ctcheck.taint.domains.intervals import Interval
 from ctcheck.taint.domains.linear import Linear, Number, add, fresh, reduced, split_base, subtract
 from ctcheck.taint.domains.ranges import AccessRange
 from ctcheck.taint.domains.regions import FARTHEST, NULL_PAGE, Allocation, Argument, Data, InImage, Region
+from ctcheck.taint.domains.solver import tight_range
 from ctcheck.taint.domains.state import State
 from ctcheck.taint.domains.value_sets import listed
 from ctcheck.taint.domains.values import Value, number
 from ctcheck.taint.log import PathEndedError
 from ctcheck.taint.notes import Note
 from ctcheck.taint.semantics.leftovers import may_fault
+from ctcheck.taint.semantics.levels import bound_levels
 from ctcheck.taint.semantics.writable import followed
 
 IN_BOUNDS = "An index whose bounds cannot be shown stays in the object that it indexes."
-UNPLACED = "cannot tell where this pointer leads. If it comes from an argument, give that as a buffer: `public p[N]`"
+_UNPLACED = "cannot tell where this pointer leads"
+_AS_BUFFER = "give that as a buffer: `public p[N]`"
 _LONGEST_REACH = 1 << 24
 
 
@@ -57,9 +60,23 @@ class Resolver:
         if not found and self._bounded(constraints, size)[0] > 0 and not may_be_null:
             raise PathEndedError
         areas = [area for each in found for area in each]
+        is_in_table = any(area.assumed and not area.region.writable for area in areas)
+        if is_in_table and context.plan.is_careful and bound_levels(context, state, address):
+            return self.place(state, pointer, size, may_be_null)
         if any(area.assumed for area in areas):
             context.assume(IN_BOUNDS, is_local=not all(isinstance(area.region, Allocation) for area in areas))
         return areas if all(found) else None
+
+    def unplaced(self, state: State, pointer: Value) -> str:
+        """The doubt about it, with a cure only if one can apply."""
+        address = number(pointer, 64, state.constraints)
+        terms = address.terms if isinstance(address, Linear) else ()
+        if not isinstance(address, int) and address.pointer:
+            return f"{_UNPLACED}. It was chosen or computed from addresses in a way that is not followed"
+        if isinstance(address, int) or any(factor == 1 and atom in self.context.scalars for atom, factor in terms):
+            return f"{_UNPLACED}. If it comes from an argument, {_AS_BUFFER}"
+        argument = f". If it is an argument, {_AS_BUFFER}" * bool(address.secret)  # as one that is left out is
+        return f"{_UNPLACED}{argument}. If it was read from a buffer, first call the function that sets that up"
 
     def _areas(self, state: State, address: Number, size: Number) -> list[AccessRange]:
         root, offset = split_base(address)
@@ -85,10 +102,12 @@ class Resolver:
         self, constraints: Constraints, region: Region, offset: Number, size: Number, limits: Interval
     ) -> AccessRange:
         """`limits` are the offsets of the region's first byte and of the one after its last."""
-        (low, high), (first_end, last_end) = self._bounded(constraints, offset), self._ends(constraints, offset, size)
+        low, high = self._bounded(constraints, offset, splits=0)
+        first_end, last_end = self._ends(constraints, offset, size)
         step = 1
         if isinstance(offset, Linear):
-            step = min(constraints.step(offset) if low > -FARTHEST else 1 << offset.alignment[0], FARTHEST)
+            has_step = low > -FARTHEST and (low, high) == constraints.range(offset)
+            step = min(constraints.step(offset) if has_step else 1 << offset.alignment[0], FARTHEST)
         assumed = low < limits[0] or last_end > limits[1]
         start = max(low, limits[0])
         start += (constraints.range(offset)[0] - start) % step if start != high else 0
@@ -147,7 +166,7 @@ class Resolver:
         """A canonical address, as `region`, which is the stack or a view of it, describes the access."""
         constraints, frames, arch = state.constraints, self.stack.frames, self.context.arch
         offset = subtract(address, region.base)
-        (low, high), (_, end) = self._bounded(constraints, offset), self._ends(constraints, offset, size)
+        (low, high), (_, end) = self._bounded(constraints, offset, splits=0), self._ends(constraints, offset, size)
 
         def seen(place: Number) -> Interval:
             return self._bounded(constraints, subtract(place, region.base))
@@ -162,15 +181,23 @@ class Resolver:
             limits = bottom, seen(self._ceiling(state, owner, address))[1]
         return self._clipped(constraints, region, offset, size, limits)._replace(owner=owner)
 
-    def _bounded(self, constraints: Constraints, offset: Number) -> Interval:
-        """An offset that is large enough to wrap could be any."""
-        (low, high), limit = constraints.range(offset), min(FARTHEST, 1 << 8 * self.layout.word - 1)
+    def _bounded(self, constraints: Constraints, offset: Number, splits: int | None = None) -> Interval:
+        """An offset that is large enough to wrap could be any. With `splits`, the solver is asked."""
+        low, high = constraints.range(offset) if splits is None else tight_range(offset, constraints, splits)
+        limit = min(FARTHEST, 1 << 8 * self.layout.word - 1)
         return (low, high) if -limit < low <= high < limit else (-FARTHEST, FARTHEST)
 
     def _ends(self, constraints: Constraints, offset: Number, size: Number) -> Interval:
         """Where an access can end."""
-        (low, high), (least, most) = self._bounded(constraints, offset), self._bounded(constraints, size)
-        first, last = (-FARTHEST, FARTHEST) if isinstance(size, int) else self._bounded(constraints, add(offset, size))
+        (low, high), (least, most) = (
+            self._bounded(constraints, offset, splits=0),
+            self._bounded(constraints, size, splits=0),
+        )
+        first, last = (
+            (-FARTHEST, FARTHEST)
+            if isinstance(size, int)
+            else self._bounded(constraints, add(offset, size), tuning.MOST_SPLITS)
+        )
         return max(first, low + max(least, 0)), min(last, high + most if most >= 0 else FARTHEST)
 
     def _ceiling(self, state: State, owner: int, address: Number) -> Number:

@@ -16,7 +16,7 @@ def followed(context: Context, state: State, address: Number, is_called: bool = 
     if root is None:
         return [address]
     where, program = root.args[0], context.program
-    stored, name = context.stored_pointers(where), program.variable_name(where)
+    stored, name = context.pointers().stored_at(where), program.variable_name(where)
     targets = program.pinned([target for target in stored.targets if target])
     if not stored.complete:
         context.budget.limit -= tuning.SEARCH_WORK * (where not in context.log.pointers)
