@@ -27,7 +27,7 @@ MOST_ERROR, APART = 0.05, 1.05
 
 def project(libraries: list[dict[str, Any]]) -> str:
     arch = toolchain.host_arch()
-    root = peers.debian(arch, *(name for each in libraries for name in (each["package"], *each.get("needs", ()))))
+    root = peers.debian(arch, *(library["package"] for library in libraries))
     return "".join(
         f"[[check]]\nlabel = {quoted(library['package'])}\n"
         f"binary = {quoted(str(root / f'usr/lib/{arch}-linux-gnu' / library['file']))}\n"
@@ -60,7 +60,7 @@ def main(cpu: str = "native") -> None:
         config.write_text(project(tomllib.loads(Path(__file__).with_suffix(".toml").read_text())["library"]))
         timed = results(config, "speed")
         estimates = results(config, "uarch", "estimate", "--jobs=1", *(f"--cpu={each}" for each in cpus))
-    names = [f"{result['setup']['label']} {result['function']}" for result in timed]
+    names = [f"{number}. {result['function']}" for number, result in enumerate(timed, 1)]
     measured = [result["cycles"] for result in timed]
     predictions = [[result["cycles"] for result in estimates[n :: len(cpus)]] for n in range(len(cpus))]
     errors = [[each / real - 1 for each, real in zip(column, measured, strict=True)] for column in predictions]

@@ -60,8 +60,9 @@ def _operands(arch_name: str, instruction: Decoded) -> Operands:
     loads = any(op.out for op in accesses)
     is_moved = {name for name in written if name in address and _LOADED not in sources[name]}
     results = [name for name in written if name not in is_moved]
-    read = [name for name in dict.fromkeys((*origins(*results, meaning.condition), *used)) if name in widths]
     outputs = tuple(name for name in results if name not in arch.flags)
+    # A shift by 0 keeps the old flags, but its result does not wait for them.
+    read = [name for name in dict.fromkeys((*origins(*outputs or results, meaning.condition), *used)) if name in widths]
     return Operands(
         tuple(name for name in dict.fromkeys(address) if name in widths),
         tuple(name for name in read if name not in arch.flags),

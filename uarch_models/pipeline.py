@@ -20,6 +20,7 @@ from ctcheck.uarch_models.schedulers import Queues
 _FULL = 0.97  # of a unit's cycle. Measured uses do not add up exactly
 _ROUNDING = 1e-6
 _FETCH_AHEAD = 12  # cycles of decoded instructions that can wait for dispatch
+_RETIRING = 0.75  # of the time to dispatch an instruction. Cores retire more widely than they dispatch
 _RETIREMENT = 10  # cycles from a result until its place in a window is used again
 
 
@@ -31,11 +32,14 @@ class Pipeline:
         self._fetched = self._decoded = self._front = self._retired = (
             0.0  # where each stage that keeps the order has got to
         )
+        self._committed = self._stores_addressed = 0.0  # when all stores so far are in the cache, and have addresses
         self._ready: dict[str, float] = defaultdict(float)  # by register
         self._taken: dict[object, dict[int, float]] = defaultdict(lambda: defaultdict(float))  # by unit and cycle
         self._queues = {name: Queues(scheduler) for name, scheduler in core.schedulers.items()}
         self._windows = {name: deque([0.0] * size, size) for name, size in core.in_flight.items()}
-        self._stores: dict[int, tuple[float, float, Operands]] = {}  # by position: when it has its data, and retires
+        self._stores: dict[
+            int, tuple[float, float, Operands]
+        ] = {}  # by position: when it has its data, and is in the cache
 
     def run(self, steps: Sequence[Step], uncached: Sequence[float]) -> list[Timing]:
         """`uncached` is the share of each step's visits in which it has to be fetched and decoded again."""
@@ -84,9 +88,11 @@ class Pipeline:
             queues.leave(port, issued)
         self._write(form, operands, issued, done, addressed)
         finished = max(done, self._issue(store.uses, addressed)) + 1 if store else done
-        self._retired = max(self._retired, finished)
-        if store:
-            self._stores[position] = done, self._retired, operands
+        self._retired = max(self._retired + _RETIRING * self._slot * form.slots, finished)
+        if store:  # stores go to the cache in order, one in each cycle
+            self._committed = max(self._committed + 1, self._retired)
+            self._stores_addressed = max(self._stores_addressed, addressed + 1)
+            self._stores[position] = done, self._committed, operands
         for window in windows:
             window.append(self._retired + _RETIREMENT)
 
@@ -122,12 +128,14 @@ class Pipeline:
         """When the value is there."""
         core = self._core
         latency = core.vector_load if operands.is_vector else core.indexed_load if operands.is_scaled else core.load
-        loaded = self._issue(form.uses, addressed) + latency
         if step.store not in self._stores:
-            return loaded
-        stored, retired, source = self._stores[step.store]
+            return self._issue(form.uses, addressed) + latency
+        # The core learns that this load may need a store, and has it wait until it knows which.
+        addressed = max(addressed, self._stores_addressed)
+        loaded = self._issue(form.uses, addressed) + latency
+        stored, committed, source = self._stores[step.store]
         if step.is_wider:  # it has to wait until the store is in the cache
-            return max(loaded, retired - 1 + core.failed_forwarding)
+            return max(loaded, committed - 1 + core.failed_forwarding)
         if operands.is_vector or source.is_vector:
             return max(loaded, stored + core.vector_forwarding)
         if not (operands.on_stack and source.on_stack):
