@@ -1,6 +1,6 @@
 """How soon `ctcheck dudect` finds a leak, how seldom it cries wolf, and how fast it measures.
 
-python -m benchmarks.dudect detection|false-alarms|rate
+python -m benchmarks.dudect detection|false-alarms|lengths|rate
 """
 
 import contextlib
@@ -56,6 +56,12 @@ CLEAN = [
     "crypto_onetimeauth_poly1305(out tag[16], secret m[n], public n, secret k[32]) -> 0",
     "crypto_stream_chacha20_xor(out c[n], secret m[n], public n, public nonce[8], secret k[32]) -> 0",
     "crypto_sign_ed25519_detached(out sig[64], 0, public m[n], public n, secret sk[64]) -> 0",
+]
+SEVERAL_LENGTHS = [
+    "crypto_hash_sha256(out h[32], secret m[n], public n) -> 0",
+    "crypto_hash_sha512(out h[64], secret m[n], public n) -> 0",
+    "crypto_shorthash_siphash24(out h[8], secret m[n], public n, secret k[16]) -> 0",
+    "crypto_onetimeauth_poly1305(out tag[16], secret m[n], public n, secret k[32]) -> 0",
 ]
 
 
@@ -156,6 +162,20 @@ def false_alarms(subjects: Path) -> bool:
     return not verdicts["leak"] and verdicts["no-leak-found"] >= 190
 
 
+def lengths(subjects: Path) -> bool:
+    """Clean functions that are tested at several lengths, each many times in one command."""
+    binary = Path(f"/usr/lib/{ARCH}-linux-gnu/libsodium.so")
+    command = [Path(sys.executable).with_name("ctcheck"), "dudect", binary, *SEVERAL_LENGTHS * 25, "--format=json"]
+    results = []
+    for seed in range(2):
+        done = subprocess.run([*command, "--measurements=40000", f"--seed={seed}"], stdout=subprocess.PIPE)
+        results += json.loads(done.stdout)["results"]
+    verdicts, cases = Counter(result["verdict"] for result in results), [len(result["cases"]) for result in results]
+    print(f"{len(results)} runs, each at {min(cases)} to {max(cases)} lengths, {sum(cases)} in all: {dict(verdicts)}")
+    print(f"largest |t|: {max(case['max_t'] for result in results for case in result['cases']):.1f}")
+    return not verdicts["leak"] and min(cases) > 1
+
+
 def clocks() -> NDArray[np.float64]:
     """Seconds on the wall, and of CPU time."""
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -201,7 +221,7 @@ def rate(subjects: Path) -> bool:
 
 
 def main() -> None:
-    benchmarks = {"detection": detection, "false-alarms": false_alarms, "rate": rate}
+    benchmarks = {"detection": detection, "false-alarms": false_alarms, "lengths": lengths, "rate": rate}
     if len(sys.argv) != 2 or sys.argv[1] not in benchmarks:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as folder:

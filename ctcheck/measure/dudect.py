@@ -121,7 +121,8 @@ def dudect(
         options = dataclasses.replace(options, seconds=DUDECT_SECONDS, measurements=DUDECT_MEASUREMENTS)
     assigned = assign(targets, machines, options)
     progress(machines[0].name, "choosing lengths")
-    choices = dict(zip(targets, ordered_map(lambda each: choose_lengths(each, options), targets), strict=True))
+    distinct = list(dict.fromkeys(targets))
+    choices = dict(zip(distinct, ordered_map(lambda each: choose_lengths(each, options), distinct), strict=True))
     with harnesses_for([case for own in choices.values() for case in own.cases], options, leakage_classes) as harnesses:
         built = {target: _with_secrets([harnesses[case] for case in own.cases]) for target, own in choices.items()}
 
