@@ -21,6 +21,7 @@ from ctcheck.contract import parse
 from ctcheck.isa.machines import NAMES
 from ctcheck.parallel import ordered_map
 from ctcheck.project.platforms import PLATFORMS
+from ctcheck.taint import tuning
 from ctcheck.target import Settings, Target
 
 BATCH = 25
@@ -31,6 +32,8 @@ Outcome = tuple[str, Report]
 
 def of_batch(batch: generated.Batch, arch: str, seed: int, pairs: int, most_steps: int) -> list[Outcome]:
     compiler, folder = generated.COMPILERS[seed * 7 % len(generated.COMPILERS)], Path(tempfile.mkdtemp())
+    usual = tuning.LEAST_SUMMARISED, tuning.LEAST_BLURRED, tuning.CALLS_BEFORE_SUMMARY
+    tuning.LEAST_SUMMARISED = tuning.LEAST_BLURRED = tuning.CALLS_BEFORE_SUMMARY = 1  # generated functions are small
     try:
         binary, outcomes = generated.build(batch, arch, compiler, folder), []
         for number, contract in enumerate(batch.contracts):
@@ -40,6 +43,7 @@ def of_batch(batch: generated.Batch, arch: str, seed: int, pairs: int, most_step
             outcomes.append((f"seed {seed}, {arch} {compiler}: {contract}", report))
         return outcomes
     finally:
+        tuning.LEAST_SUMMARISED, tuning.LEAST_BLURRED, tuning.CALLS_BEFORE_SUMMARY = usual
         shutil.rmtree(folder)
 
 

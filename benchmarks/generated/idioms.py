@@ -1,5 +1,7 @@
 """Statements in the shapes that only the engine's careful runs, or one of its models, can follow."""
 
+from dataclasses import replace
+
 from benchmarks.generated.expressions import below, condition, element, value
 from benchmarks.generated.scope import SIZES, Scope, Weights
 from benchmarks.generated.simple import assign, assignment, writable
@@ -121,6 +123,25 @@ def level(scope: Scope) -> None:
     scope.write(f"a += {table}[{number}];")
 
 
+def repeated_call(scope: Scope) -> None:
+    """From one place, so that it is summarised where the audit has lowered the least cost for that."""
+    array = writable(scope)
+    if array is None:
+        return assign(scope)
+    name, number = scope.unit.global_name("again"), scope.unit.local_name("turn")
+    with scope.function(
+        f"CALLED u64 {name}({array.pointer_type}p, u64 a, u64 s)",
+        [replace(array, name="p", count=str(array.least), most=array.least)],
+    ) as inner:
+        for _ in range(scope.rng.randint(1, 3)):
+            inner.write(assignment(inner))
+    turn = scope.one_of("1", "a", number, f"{number} / 3")
+    scope.write(
+        f"for (u64 {number} = 0; hide({number}) < 5; {number}++) {{",
+        f"    s = {name}({array.name}, {turn}, s); if ({number} == 3) {assignment(scope)} }}",
+    )
+
+
 STATEMENTS: Weights = {
     buffering: 2,
     same_place: 4,
@@ -132,4 +153,5 @@ STATEMENTS: Weights = {
     label: 0.5,
     once: 0.5,
     level: 1,
+    repeated_call: 5,
 }

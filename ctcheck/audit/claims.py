@@ -63,6 +63,8 @@ class Visit(NamedTuple):
 class Claims(Observer):
     """Observers of several runs may share `visits`, which then hold of whichever run covers a call."""
 
+    allows_summaries = True
+
     def __init__(self, context: Context) -> None:
         self.visits: dict[Place, Visit] = {}
         self._context = context

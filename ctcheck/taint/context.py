@@ -92,6 +92,8 @@ class Context:
         self.nesting = self.deepest_nesting = 0  # of loops: here, and so far in the outermost one
         self.breadth = 1  # how many states, kept apart, are each taken through this code
         self.generation = 0  # how many detours have led to them
+        self.forks = 0  # how often paths have parted so far
+        self.effects = 0  # how often something has been done that a summary cannot repeat
         self.aborted = 0  # how many paths have ended in a trap or an abort so far
 
     @property

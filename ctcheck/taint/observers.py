@@ -13,6 +13,11 @@ class Observer:
 
     is_stepwise = True
 
+    @property
+    def allows_summaries(self) -> bool:
+        """Whether it can do with hearing of a callee by itself, and not as a part of the paths that go on."""
+        return not self.is_stepwise
+
     def reveal(self, kind: Kind, state: State) -> None:
         """A secret decides a branch, an address or how long an instruction takes."""
 

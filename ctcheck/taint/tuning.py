@@ -62,12 +62,21 @@ ROUNDS_WITH_OPTIONS = 4  # in which it may keep a list of values, and stop at wh
 ROUNDS_WITH_TESTS = 8  # in which the count may stop where a test turns
 ROUNDS_AS_VARIABLE = 12  # after which a changing number is only bits
 
+# Summaries of calls
+LEAST_SUMMARISED = 2_000  # steps of a call
+LEAST_BLURRED = 10_000  # with so many, numbers that keep changing are given up
+CALLS_BEFORE_SUMMARY = 4  # making one costs as much as several calls
+MISSES_BEFORE_BLURRING = 2
+MOST_MISSES = 8  # summaries of a function that are of no use
+LONGEST_FOOTPRINT = 1 << 14  # bytes of one access
+
 # What other work is worth, in steps of the budget. Each step stands for about a microsecond
 RANGE_WORK = 20
 COMBINED_WORK = 15  # a constraint that is tried for a range
 ROW_WORK = 3  # an inequality in the solver
 SLOW_WORK = 12  # a symbolic operation or an inexact access
 SECRET_WORK = 50  # an operation on a secret that has a name
+CALL_WORK = 40
 FORK_WORK = 150  # a fork or a join
 WORK_PER_STEP = 60  # paths that part and meet in every round cost far more than their steps
 ROUND_WORK = 500  # comparing a round's end with its start

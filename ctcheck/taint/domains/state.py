@@ -15,6 +15,8 @@ from ctcheck.taint.domains.memory import Memory
 from ctcheck.taint.domains.values import Pack, Value, plain, secret_bits
 from ctcheck.taint.notes import Note, Trail
 
+Location = str | int  # a register, or a word of memory
+
 
 class State:
     """`unsaved` has a bit for each register whose value on entry to the running function is still there, or is saved.
@@ -40,6 +42,15 @@ class State:
         other.unsaved, other.overrun, other.unmodelled = self.unsaved, self.overrun, self.unmodelled
         other.trails, other.restored, other.is_hooked = self.trails.copy(), self.restored, self.is_hooked
         return other
+
+    def held(self, location: Location) -> Value:
+        return self.registers[location] if isinstance(location, str) else self.memory.word(location)
+
+    def put(self, location: Location, value: Value) -> None:
+        if isinstance(location, str):
+            self.registers[location] = value
+        else:
+            self.memory.set_word(location, value)
 
     def assuming(self, constraints: Constraints) -> "State":
         """A copy for one side of a branch."""

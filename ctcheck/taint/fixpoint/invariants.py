@@ -44,12 +44,11 @@ from ctcheck.taint.domains.linear import (
 )
 from ctcheck.taint.domains.regions import ABSENT, PAGE_BITS, Allocation
 from ctcheck.taint.domains.solver import tight_range
-from ctcheck.taint.domains.state import State
+from ctcheck.taint.domains.state import Location, State
 from ctcheck.taint.domains.value_sets import ValueSet, as_ints, join_sets, leq_sets, set_of, value_of
 from ctcheck.taint.domains.values import Pack, Value, extract, insert, plain, resolved, segments
 from ctcheck.taint.fixpoint.relations import guess_relations
 
-Location = str | int  # a register, or a word of memory
 Chosen = dict[Linear, Number]
 _NUMBER_LIMITS = (0, (1 << 32) - 1)
 _OFFSET_LIMITS = (0, 1 << 57)
@@ -100,7 +99,7 @@ class Invariant:
         own = Invariant(earlier.context, state, state, earlier.context.arch.registers.keys() - earlier.widths.keys())
         entry, count = own.entry, earlier.count.terms[0][0]
         for location in earlier.variables:
-            old, new = _held(earlier.head, location), _held(state, location)
+            old, new = earlier.head.held(location), state.held(location)
             if isinstance(old, Bits) and ABSENT not in (old, new):
                 own._set(location, join_bits(old, plain(new, entry)))
             elif isinstance(old, Linear) and old in earlier.value_sets and isinstance(new, int | Linear):
@@ -132,10 +131,7 @@ class Invariant:
 
     def _set(self, location: Location, value: Value) -> None:
         self.variables[location] = None
-        if isinstance(location, str):
-            self.head.registers[location] = value
-        else:
-            self.head.memory.set_word(location, value)
+        self.head.put(location, value)
 
     def _width(self, location: Location) -> int:
         return self.widths[location] if isinstance(location, str) else 64
@@ -210,7 +206,7 @@ class Invariant:
         """What both hold wherever they differ or the head has a variable. Related registers follow their leaders."""
         pairs = {at: (old, new) for at, old, new in self.head.differences(back, self.widths)}
         for location in self.variables:
-            same = _held(back, location)
+            same = back.held(location)
             pairs.setdefault(location, (same, same))
         for name in self._relations:
             pairs[name] = pairs.pop(name, (self.head.registers[name], back.registers[name]))
@@ -384,10 +380,6 @@ class Invariant:
             *(tested if changes <= tuning.ROUNDS_WITH_OPTIONS else ()),
             *(_OFFSET_LIMITS if is_offset else _NUMBER_LIMITS),
         ]
-
-
-def _held(state: State, location: Location) -> Value:
-    return state.registers[location] if isinstance(location, str) else state.memory.word(location)
 
 
 def _short(step: Number) -> int:

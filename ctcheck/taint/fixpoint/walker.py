@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from ctcheck.code.graph import Graph
 from ctcheck.isa.ir import Meaning
+from ctcheck.platform.library import FUNCTIONS
 from ctcheck.taint import tuning
 from ctcheck.taint.blocks import Block
 from ctcheck.taint.budget import BudgetSpentError
@@ -30,6 +31,7 @@ from ctcheck.taint.domains.state import Paths, State, each_of
 from ctcheck.taint.domains.values import Value, number
 from ctcheck.taint.fixpoint.invariants import Test
 from ctcheck.taint.fixpoint.loops import Loop
+from ctcheck.taint.fixpoint.summaries import Summaries
 from ctcheck.taint.log import LEFT, PathEndedError, Side
 from ctcheck.taint.models.call import Call, Model
 from ctcheck.taint.models.special import SpecialCall
@@ -40,6 +42,7 @@ from ctcheck.taint.semantics.jumps import destinations
 # Inside a function, a path is bound for a block, for `_RETURN` plus the address that the function returns to, or for
 # the complement of a block that the function's graph does not lead to yet.
 _RETURN = 1 << 64
+_ONLY_MEMORY = {name for name, function in FUNCTIONS.items() if function.effect in ("copy", "fill")}
 
 
 class Walker:
@@ -49,6 +52,7 @@ class Walker:
         self.log = context.log
         self.interpreter = interpreter
         self._resolver = interpreter.access.resolver
+        self._summaries = Summaries(context, self._enter)
         self._depth = 0
         self._joins = Counter[int]()
 
@@ -63,7 +67,8 @@ class Walker:
             state.memory.saves = state.memory.saves | {own.at: Save(own, return_address, len(stack.frames))}
         stack.frames.append(Frame(target, site, return_address, own, stack.canonical(pointer), *caller))
         state.unsaved = -1
-        return self._leave(self._enter(target, state))
+        context.budget.spent += tuning.CALL_WORK
+        return self._leave(self._summaries.call(target, state))
 
     def _leave(self, outcomes: Paths) -> Paths:
         """Takes the innermost frame off the stack."""
@@ -114,6 +119,7 @@ class Walker:
     def _run_callee(self, target: int, state: State) -> Paths:
         if target not in self.program.special:
             return self._run_body(target, state)
+        self.context.effects += 1
         special = SpecialCall(self.interpreter.access, target, state)
         special.release_on_entry()
         outcomes = (
@@ -131,6 +137,7 @@ class Walker:
             self.log.functions[target] = None
             return self._run_function(target, state)
         outcomes = Paths()
+        self.context.effects += self.context.image.ifunc_at(target) is not None
         for implementation in self._implementations(target, state):
             self.send_all(outcomes, self._enter(implementation, state.copy()))
         return outcomes
@@ -139,7 +146,7 @@ class Walker:
         """Its failures are detours, unless this is one already."""
         context, outcomes, failures = self.context, Paths(), Paths()
         call = Call(self.interpreter.access, target, state)
-        self.log.models.setdefault(target, "")
+        context.effects += self.log.models.setdefault(target, "") not in _ONLY_MEMORY
         with suppress(PathEndedError):
             for observer in context.observers:
                 observer.before(state, None)
@@ -266,6 +273,7 @@ class Walker:
 
     def _spread(self, paths: Paths, keys: list[int], state: State) -> None:
         self.log.single_path &= len(keys) < 2
+        self.context.forks += len(keys) > 1
         for key in keys:
             self.send(paths, key, state if key == keys[-1] else state.copy())
 
@@ -365,6 +373,7 @@ class Walker:
             if all(cases) and is_from_globals(truth) and sides[0] != sides[1]:
                 cases = self._dispatch(block, truth, dict(zip(sides, cases, strict=True)))
         self.log.single_path &= is_test or not all(cases)
+        self.context.forks += all(cases)
         return [(side, state.assuming(case)) for side, case in zip(sides, cases, strict=True) if case]
 
     def _dispatch(self, block: Block, truth: Linear, cases: dict[int, Constraints | None]) -> list[Constraints | None]:
@@ -388,6 +397,7 @@ class Walker:
             self._spread(paths, [_RETURN + target for target in targets], state)
             return
         log.single_path &= len(targets) < 2
+        context.forks += len(targets) > 1
         log.calls[block.start] = targets
         for target in targets:
             own = state if len(targets) == 1 else self._bound_for(state, state.registers[str(last.target)], target)

@@ -164,6 +164,7 @@ def _client_request(access: Access, state: State, width: int, words: Value, defa
         return access.load(state, _offset(state, words, context.layout.word * index), context.layout.word)
 
     request, pointer, second = map(argument, range(3))
+    context.effects += 1
     context.assume("Requests to valgrind are answered as memcheck would answer them.")
     if isinstance(request, int) and request in WITHOUT_EFFECT:
         return WITHOUT_EFFECT[request]
