@@ -1,6 +1,7 @@
 """Other projects' code, taken from package registries when a benchmark first needs it and kept in the user's cache."""
 
 import json
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -60,22 +61,44 @@ def debian(arch: str, *packages: str) -> Path:
     def fill(entry: Path) -> None:
         with tempfile.TemporaryDirectory() as folder:
             downloads = Path(folder)
-            (downloads / "lists/partial").mkdir(parents=True)
-            # Private package lists and an empty status leave the host's own apt state alone, and need no root.
-            settings = {
-                "APT::Architecture": architecture,
-                "APT::Architectures": architecture,
-                "Dir::State::Lists": downloads / "lists",
-                "Dir::State::status": "/dev/null",
-                "Dir::Cache": downloads,
-            }
-            apt = [toolchain.find("apt-get", "apt"), *(f"-o{name}={value}" for name, value in settings.items())]
-            toolchain.run(*apt, "update")
-            toolchain.run(*apt, "download", *packages, cwd=downloads)
+            toolchain.run(*_private_apt(downloads, architecture), "download", *packages, cwd=downloads)
             for package in downloads.glob("*.deb"):
                 toolchain.run("dpkg-deb", "--extract", package, entry)
 
     return cached(f"debian-{architecture}", [package.encode() for package in sorted(packages)], fill)
+
+
+def debian_source(package: str) -> Path:
+    """The upstream source of a package of the host's Debian release."""
+
+    def fill(entry: Path) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            downloads = Path(folder)
+            (parts := downloads / "sources").mkdir()
+            for path in (Path("/etc/apt/sources.list"), *Path("/etc/apt/sources.list.d").glob("*")):
+                if path.is_file():
+                    (parts / path.name).write_text(re.sub(r"(?m)^(Types: )?deb\b", r"\1deb-src", path.read_text()))
+            settings = ("-oDir::Etc::SourceList=/dev/null", f"-oDir::Etc::SourceParts={parts}")
+            apt = _private_apt(downloads, DEBIAN_ARCHITECTURES[toolchain.host_arch()], *settings)
+            toolchain.run(*apt, "source", "--download-only", package, cwd=downloads)
+            toolchain.run("tar", "-xf", next(downloads.glob("*.orig.tar.*z*")), "--strip-components=1", "-C", entry)
+
+    return cached(f"debian-source-{package}", [], fill)
+
+
+def _private_apt(downloads: Path, architecture: str, *options: str) -> list[str | Path]:
+    """Private package lists and an empty status leave the host's own apt state alone, and need no root."""
+    (downloads / "lists/partial").mkdir(parents=True)
+    settings = {
+        "APT::Architecture": architecture,
+        "APT::Architectures": architecture,
+        "Dir::State::Lists": downloads / "lists",
+        "Dir::State::status": "/dev/null",
+        "Dir::Cache": downloads,
+    }
+    apt = [toolchain.find("apt-get", "apt"), *(f"-o{name}={value}" for name, value in settings.items()), *options]
+    toolchain.run(*apt, "update")
+    return apt
 
 
 @contextmanager

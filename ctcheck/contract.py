@@ -80,6 +80,7 @@ class Call:
     result: Buffer | None = None
     returns: int | None = None
     binds: str | None = None
+    wide: tuple[int, ...] = ()  # the numbers of the arguments that have 64 bits on every platform
 
     @property
     def return_width(self) -> int:
@@ -176,10 +177,16 @@ class _Parser:
         function = self.expect(_SYMBOL, "a function name, as in `f(out r[32], secret k[32])`").strip('"')
         self.expect(r"\(", "`(` and the arguments, as in `f(out r[32], secret k[32])`")
         arguments: list[Argument] = []
+        wide = []
         while not self.accept(r"\)"):
             if len(arguments) == MAX_ARGUMENTS:
                 self.fail(f"a call is limited to {MAX_ARGUMENTS} arguments.")
             arguments.append(self.argument())
+            if self.accept(":"):
+                if isinstance(arguments[-1], Buffer | SymbolAddress):
+                    self.fail("a pointer has the size of a word. Leave out its type.")
+                self.expect(r"u64\b", "`u64`, the only type that an argument can be given")
+                wide.append(len(arguments) - 1)
             if not self.at(r"\)"):
                 self.expect(",", "`,` or `)`")
         result = returns = None
@@ -191,7 +198,7 @@ class _Parser:
                 returns = self.signed_number("a return value or `out NAME[SIZE]`")
         if binds:
             self.declare(binds, Returned(binds))
-        return Call(function, tuple(arguments), result, returns, binds)
+        return Call(function, tuple(arguments), result, returns, binds, tuple(wide))
 
     def at(self, pattern: str) -> bool:
         return re.compile(pattern).match(self.text, self.position) is not None

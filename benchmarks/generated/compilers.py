@@ -71,7 +71,10 @@ def build(batch: Batch, architecture: str, compiler_choice: Compiler, folder: Pa
     if architecture in NAMES:
         toolchain.run(*driver(compiler_choice.family, architecture, batch.suffix), "-w", *flags, source, "-o", binary)
     else:  # an object needs no C library for the target
-        flags = [flag for flag in flags if flag not in ("-shared", "-pie", "-no-pie", "-rdynamic", "-s")]
+        flags = [
+            flag for flag in flags if flag not in ("-shared", "-pie", "-no-pie", "-rdynamic", "-s", "-fPIC", "-fPIE")
+        ]
+        flags += ["-ffreestanding", "-gdwarf"]  # DWARF says which arguments take two words
         family = compiler_choice.family if PLATFORMS[architecture].gcc else "clang"
         toolchain.run(*compiler_words(family, architecture), "-w", *flags, source, "-o", binary)
     return binary

@@ -30,7 +30,7 @@ def value(scope: Scope, secret: bool, depth: int = 2) -> str:
         f"(u64)((u32){first} {scope.one_of(*'+-*')} (u32){second})",
         f"(u64)(({narrow}){first} {scope.one_of('<', '==', '>=')} ({narrow}){second})",
         scope.one_of(f"rotate({first}, {scope.rng.randrange(1, 64)})", f"__builtin_bswap64({first})", f"(~{first})"),
-        scope.one_of(f"(u64)((unsigned __int128){first} * {second} >> 64)", f"pick({first}, {second}, {first})"),
+        scope.one_of(f"MULTIPLY_HIGH({first}, {second})", f"pick({first}, {second}, {first})"),
     ]
     if not secret:
         divisor = scope.one_of(3, 8, 10, 24)

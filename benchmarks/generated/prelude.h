@@ -1,12 +1,41 @@
-#include <alloca.h>
-#include <errno.h>
-#include <pthread.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#if __STDC_HOSTED__
+#include <alloca.h>
+#include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#else /* for a target whose C library is not installed */
+#ifdef __cplusplus
+extern "C" {
+#endif
+void *malloc(size_t), *calloc(size_t, size_t), *realloc(void *, size_t), free(void *), abort(void);
+int *__errno_location(void);
+unsigned long getauxval(unsigned long);
+#ifdef __cplusplus
+}
+#endif
+#define alloca __builtin_alloca
+#define memcpy __builtin_memcpy
+#define memmove __builtin_memmove
+#define memset __builtin_memset
+#define memcmp __builtin_memcmp
+#define errno (*__errno_location())
+#define ENOENT 2
+#define ENOMEM 12
+#define AT_HWCAP 16
+#define AT_PAGESZ 6
+#endif
+
+#ifdef __SIZEOF_INT128__
+#define MULTIPLY_HIGH(x, y) (u64)((unsigned __int128)(x) * (y) >> 64)
+#else
+#define MULTIPLY_HIGH(x, y) ((u64)(u32)(x) * (u32)(y) >> 32)
+#endif
 
 typedef uint8_t u8;
 typedef uint16_t u16;

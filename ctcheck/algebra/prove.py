@@ -100,7 +100,9 @@ def _prove(target: Target, replay: bool, shared: Proofs) -> Proof:
     for call in contract.calls:
         if image.lookup(call.function).kind == "data":
             raise InputError(f"{call.function} is data, not a function.")
-    require_placeable(image, contract)
+    if image.word_bytes < 8:
+        raise InputError(f"{contract.function} is 32-bit code, which `prove` does not read. `verify` does.")
+    require_placeable(image, contract, target.settings)
     result = ProveResult(
         contract.function,
         "inconclusive",

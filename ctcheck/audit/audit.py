@@ -20,7 +20,7 @@ from ctcheck.execute.call import place_arguments, run_calls
 from ctcheck.execute.memory import StopError
 from ctcheck.platform.library import FUNCTIONS
 from ctcheck.taint.analysis import BUDGET, Analysis
-from ctcheck.taint.domains.bits import masks
+from ctcheck.taint.domains.bits import is_pointer, masks
 from ctcheck.taint.domains.intervals import MODULUS, Interval
 from ctcheck.target import Target
 from ctcheck.witness.inputs import CPU, PROCESSORS, Shape
@@ -195,13 +195,18 @@ class _Audit(Pair):
         self._fail(problem)
 
     def _fits(self, claim: Claim, a: int, b: int) -> bool:
-        ones, unknown, secret = masks(claim.bits if isinstance(claim, Described) else claim)
+        known = claim.bits if isinstance(claim, Described) else claim
+        modulus = 1 << 8 * self.arch.word_bytes if is_pointer(known) else MODULUS  # a narrow address may have wrapped
+        ones, unknown, secret = masks(known)
+        ones = ones % modulus if modulus < MODULUS else ones
         if a & ~unknown != ones or b & ~unknown != ones or (a ^ b) & ~secret:
             return False
         if not isinstance(claim, Described):
             return True
         origin = self._origin(claim.base, a)
-        return all(_is_in(value, claim.bounds) and _is_in(value - origin, claim.offset) for value in (a, b))
+        return all(
+            _is_in(value, claim.bounds, modulus) and _is_in(value - origin, claim.offset, modulus) for value in (a, b)
+        )
 
     def _origin(self, base: Base, address: int) -> int:
         kind, which = base
@@ -247,5 +252,5 @@ class _Audit(Pair):
         raise _ViolationError(f"{self._name(where or 0)}: {problem}")
 
 
-def _is_in(value: int, interval: Interval) -> bool:
-    return (value - interval[0]) % MODULUS <= interval[1] - interval[0]
+def _is_in(value: int, interval: Interval, modulus: int) -> bool:
+    return (value - interval[0]) % modulus <= interval[1] - interval[0]

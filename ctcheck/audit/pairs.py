@@ -176,7 +176,9 @@ class Pair:
             if release.at == "entry":
                 self._release(release, register, argument)
             else:
-                self._pending.append(_Pending(first.read(link or 0), stack, release, register, argument))
+                self._pending.append(
+                    _Pending(first.read(link or 0) - self.arch.code_mark, stack, release, register, argument)
+                )
 
     def _has_returned(self, pending: _Pending, address: int) -> bool:
         return address == pending.address and self.runs[0].registers[self.arch.stack_pointer] >= pending.stack
@@ -196,10 +198,10 @@ def _stepped_over(run: Trial, function: int) -> int:
     """Runs a function of a language's runtime as it is. Only its results are kept, as in the model."""
     plan, before = plan_call(run.image, function), dict(run.registers)
     following, stack = run.read(plan.return_address), run.arch.stack_pointer
-    run.write(plan.return_address, RETURN)
+    run.write(plan.return_address, RETURN + run.arch.code_mark)
     run.run(function)
     changed = {name: run.registers[name] for name in (plan.convention.result, stack) if name}
     run.registers.update(before)
     run.write(plan.return_address, following)
     run.registers.update(changed)
-    return following
+    return following - run.arch.code_mark

@@ -13,6 +13,7 @@ _LENGTHS = (0, 1, 2, 3, 7, 8, 15, 16, 17, 31, 32, 33, 63, 64, 65, 100, 127, 128,
 _EDGES = (2**31 - 1, 2**31, 2**32 - 1, 2**32, 2**63 - 1, 2**63, 2**64 - 2, 2**64 - 1)
 _LOW = range(0x2000, 0x20_0000)  # below any program, where a static variable of another might lie
 _NEAR = range(0x5500_0000_0000, 0x5500_4000_0000)
+_NARROW_NEAR = range(0x0100_0000, 0x0A00_0000)
 
 
 class Access(NamedTuple):
@@ -29,7 +30,8 @@ class WatchedMemory(Memory):
         super().__init__(image)
         self.accesses: list[Access] = []
         self._random = Random(seed)
-        self._room = self._random.choice((_LOW if not image.is_go else _NEAR, _NEAR, range(0)))
+        near = _NEAR if image.word_bytes == 8 else _NARROW_NEAR
+        self._room = self._random.choice((_LOW if not image.is_go else near, near, range(0)))
         self._taken: list[range] = []
 
     def place(self, size: int, alignment: int) -> int:

@@ -25,7 +25,7 @@ def read_dwarf(file: files.File, only_lines: bool = False) -> Any:
         content = file.dwarf(name)
         descriptor = DebugSectionDescriptor(io.BytesIO(content), f".debug_{name}", 0, len(content), 0)
         sections[f"debug_{name}_sec"] = descriptor if content else None
-    config = DwarfConfig(little_endian=True, machine_arch="x64", default_address_size=8)
+    config = DwarfConfig(little_endian=True, machine_arch="x64", default_address_size=file.word_bytes)
     return DWARFInfo(config=config, eh_frame_sec=None, gnu_debugaltlink_sec=None, **sections)
 
 
@@ -59,7 +59,7 @@ class Lines:
     @cached_property
     def _listed(self) -> list[tuple[int, int, int]]:
         """Each start, end and unit in .debug_aranges, which not every compiler writes."""
-        section = self._dwarf.debug_aranges_sec
+        section = self._dwarf.debug_aranges_sec if self._file.word_bytes == 8 else None
         content, position, found = section.stream.getvalue() if section else b"", 0, []
         while position + 16 <= len(content):
             length, unit = struct.unpack_from("<I2xI", content, position)

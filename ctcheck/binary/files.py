@@ -61,6 +61,10 @@ class File(ABC):
             raise self.damaged(f"{what} reaches past the end of the file")
         return self.content[offset : offset + size]
 
+    def debug_address(self, index: int, offset: int) -> int:
+        """Where every section of an object starts at 0, its debug information is given addresses of this kind."""
+        return (index << 32) + offset
+
     @abstractmethod
     def has_dwarf(self, name: str) -> bool:
         """Whether it has a section of debug information, such as `line` for `.debug_line`."""
@@ -125,11 +129,6 @@ def text(name: bytes) -> str:
 
 def string_at(strings: bytes, offset: int) -> bytes:
     return strings[offset : max(strings.find(b"\0", offset), 0)]
-
-
-def section_address(index: int, offset: int) -> int:
-    """Where every section of an object starts at 0, its debug information is given addresses of this kind."""
-    return (index << 32) + offset
 
 
 def identity(path: Path) -> tuple[int, ...]:

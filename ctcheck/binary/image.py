@@ -36,6 +36,7 @@ class Image:
         self.sysroot = sysroot
         self._space = self.linker.space
         self.arch, self.format = self.linker.first.arch, self.linker.first.format
+        self.word_bytes = self.linker.first.word_bytes
         self.is_go = any(unit.is_go for unit in self.linker.linked)
         self.fixed_addresses = any(not unit.base for unit in self.linker.linked)
         self.fixed_group = next((unit.group for unit in self.linker.linked if not unit.base), None)
@@ -133,6 +134,13 @@ class Image:
     def is_code(self, address: int) -> bool:
         section = self.section_at(address)
         return bool(section and section.executable)
+
+    def run_around(self, address: int) -> tuple[bool, int]:
+        """Whether an address holds instructions, and not the constants that may lie among them, and up to where."""
+        placed = self._space.at(address)
+        if placed is None or not placed.section.executable:
+            return False, address
+        return placed.unit.run_around(placed.section, address) if placed.unit else (True, placed.section.end)
 
     def system_library(self, address: int) -> str:
         """`c` or `c++` if the system's library for that language holds an address, and else empty."""

@@ -12,7 +12,7 @@ from ctcheck.binary import files
 from ctcheck.binary.relocations import Referent, Rule
 from ctcheck.binary.sections import Import, Patch, Patches, Role, Section
 from ctcheck.binary.space import GOT, IMAGE_BASE, PAGE, THREAD_POINTER
-from ctcheck.binary.symbols import ABSOLUTE, COMMON, STB_GLOBAL, STB_LOCAL, UNDEFINED, Entry
+from ctcheck.binary.symbols import ABSOLUTE, COMMON, STB_GLOBAL, STB_LOCAL, STT_FUNC, UNDEFINED, Entry
 from ctcheck.binary.unit import TLS_DESCRIPTOR_FUNCTION, Binder, Definition, Unit, preference
 
 _LARGEST_NEAR_CODE = 1 << 17
@@ -37,10 +37,12 @@ class Object(Unit):
     """`provided` are the symbols that the linker defines.
 
     With `addend_in_slot`, the addend of a reference to the offset table belongs to the entry, and not to the field.
+    `code_mark` is added to the address of a function to make a pointer to it.
     """
 
     provided: Mapping[bytes, int] = {}
     addend_in_slot = False
+    code_mark = 0
 
     def __init__(self, file: files.File, path: Path, linker: Binder) -> None:
         super().__init__(file, path, linker)
@@ -113,6 +115,23 @@ class Object(Unit):
             yield from sorted(aliases, key=preference)
             end = start
 
+    def run_around(self, section: Section, address: int) -> tuple[bool, int]:
+        if not self.code_mark:
+            return super().run_around(section, address)
+        marks = self._marks[self._indices[section]]
+        position = bisect_right(marks, address - section.start, key=lambda mark: mark[0])
+        is_code = position > 0 and marks[position - 1][1]
+        return is_code, next((section.start + at for at, kind in marks[position:] if kind != is_code), section.end)
+
+    @cached_property
+    def _marks(self) -> dict[int, list[tuple[int, bool]]]:
+        """By section, where Thumb code or something else starts: `$t`, `$d` and `$a` say so."""
+        found = defaultdict(list)
+        for index, entries in self._by_section.items():
+            names = ((entry.value, self.symbols.name(entry).partition(b".")[0]) for entry in entries)
+            found[index] = [(at, name == b"$t") for at, name in names if name in (b"$t", b"$d", b"$a")]
+        return found
+
     @cached_property
     def _by_section(self) -> dict[int, list[Entry]]:
         found = defaultdict(list)
@@ -122,7 +141,7 @@ class Object(Unit):
         return found
 
     def debug_address(self, section: Section, address: int) -> int:
-        return files.section_address(self._indices[section], address - section.start)
+        return self.file.debug_address(self._indices[section], address - section.start)
 
     def _common(self, entry: Entry) -> Section:
         """A common symbol gets a section of its own, filed under its negated number. Its value is its alignment."""
@@ -224,6 +243,8 @@ class Object(Unit):
         if referent in _THREAD_LOCAL and isinstance(bound, Import):
             return None
         address = self.space.import_address(bound) if isinstance(bound, Import) else bound.address
+        if referent != "branch" and isinstance(bound, Definition) and bound.entry.type == STT_FUNC:
+            address += self.code_mark
         if referent in ("symbol", "branch", "label"):
             return address + addend
         if referent == "thread_offset":

@@ -88,7 +88,8 @@ class References:
         elif isinstance(unit, Linked):
             words = [(at, content) for section in data for at, content in self._aligned_words(section)]
         else:
-            words = [(place, section.read(place, 8)) for section in data for place in section.pointers]
+            fields = ((each, *field) for each in data for field in each.addresses_in(each.start, each.end - each.start))
+            words = [(at, each.read(at, end - at)) for each, at, end in fields if end - at == self._image.word_bytes]
         return sorted(found + [Holder(int.from_bytes(content, "little"), place) for place, content in words])
 
     def _aligned_words(self, section: Section) -> Iterator[tuple[int, bytes]]:

@@ -45,6 +45,23 @@ def integer(size: int, signed: bool | None = None) -> Field:
     return Field(size, lambda value, _: value % (1 << bits) if size == 8 or low <= value < high else None)
 
 
+def scattered(size: int, width: int, *parts: tuple[int, int, int]) -> Field:
+    """Each part is its position in the instruction, its width, and its place in the value, which has `width` bits.
+
+    With a width, the value is an even distance that must fit.
+    """
+
+    def encode(value: int, instruction: int) -> int | None:
+        if width and (value % 2 or not -(1 << width - 1) <= value < 1 << width - 1):
+            return None
+        for position, count, place in parts:
+            ones = (1 << count) - 1
+            instruction = instruction & ~(ones << position) | (value >> place & ones) << position
+        return instruction
+
+    return Field(size, encode)
+
+
 class Table:
     """Relocations in the order of their offsets, each applied the first time that its bytes are wanted."""
 

@@ -12,6 +12,7 @@ Owner = TypeVar("Owner")  # a file that sections come from
 PAGE = 0x1000
 THREAD_POINTER = 0x7D00_0000_0000
 GOT = 0x1F00_0000
+_IMPORTS = range(0x0C00_0000, 0x1000_0000)
 IMAGE_BASE = 0x0B00_0000  # stands for the header of the PE file that objects will become, below all that they hold
 
 
@@ -51,7 +52,7 @@ class Space(Generic[Owner]):
         self.thread_data = Arena("thread-local data", THREAD_POINTER + PAGE, THREAD_POINTER + (1 << 31), 0x100)
         if has_objects:
             self.libraries = self.data
-            self._outside = Arena("imports", 0x0C00_0000, 0x1000_0000, PAGE)
+            self._outside = Arena("imports", _IMPORTS.start, _IMPORTS.stop - 2 * PAGE, PAGE)
         else:
             self.libraries = Arena("libraries", 0x7F00_0000_0000, 0x7FFF_0000_0000, 1 << 32)
             self._outside = Arena("imports", 0x7E00_0000_0000, 0x7F00_0000_0000, 1 << 20)
@@ -95,16 +96,21 @@ class Space(Generic[Owner]):
         distances = [max(section.start - address, address - section.end + 1, 0) for section in around]
         return around[distances.index(min(distances))] if around and min(distances) <= PAGE else None
 
+    def _take_outside(self) -> int:
+        """With objects they go downwards from the code, so that a short call reaches them."""
+        address = self._outside.take(1)
+        return _IMPORTS.start + _IMPORTS.stop - 2 * PAGE - address if address in _IMPORTS else address
+
     def import_address(self, imported: Import) -> int:
         if imported not in self._addresses:
-            self._addresses[imported] = address = self._outside.take(1)
+            self._addresses[imported] = address = self._take_outside()
             self.imports[address] = imported
         return self._addresses[imported]
 
     def ifunc_address(self, ifunc: Ifunc) -> int:
         """Aliases share their resolver, and so their address."""
         if ifunc.resolver not in self._addresses:
-            self._addresses[ifunc.resolver] = address = self._outside.take(1)
+            self._addresses[ifunc.resolver] = address = self._take_outside()
             self.ifuncs[address] = ifunc
         return self._addresses[ifunc.resolver]
 

@@ -153,6 +153,10 @@ class Unit(ABC):
     def landing(self, call: int) -> Landing | None:
         """Where unwinding goes on in the function that made a call. None if that cannot be read."""
 
+    def run_around(self, section: Section, address: int) -> tuple[bool, int]:
+        """Whether an address in code holds instructions and not constants, as far as is recorded, and up to where."""
+        return True, section.end
+
     def runtime_name(self, section: Section, address: int) -> str:
         """Of a helper of the compiler's that starts there, where no symbol would say so."""
         return ""

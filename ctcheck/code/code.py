@@ -1,6 +1,7 @@
 """Instructions, their meanings and the graphs of functions, each worked out when it is first asked for."""
 
 import functools
+import itertools
 from collections.abc import Container, Iterator, Mapping, Sequence
 
 from ctcheck.binary.image import Image
@@ -17,6 +18,7 @@ class Code:
         self.image = image
         self.arch = architecture(image.arch, image.format)
         self._runs: dict[int, tuple[list[Decoded], int]] = {}
+        self._dependent: dict[int, Decoded] = {}  # those that follow a branch, and were decoded along with it
         self._blocks: dict[tuple[int, int], Block] = {}
 
     def instruction_at(self, address: int) -> Decoded | None:
@@ -29,10 +31,17 @@ class Code:
         return run[index:]
 
     def instructions_in(self, start: int, size: int) -> Iterator[Decoded]:
+        """Without the constants that are known to lie among them."""
         address = start
-        while address < start + size and (instruction := self.instruction_at(address)):
-            yield instruction
-            address += instruction.size
+        while address < start + size:
+            if instruction := self.instruction_at(address):
+                yield instruction
+                address += instruction.size
+                continue
+            is_code, end = self.image.run_around(address)
+            if is_code or end <= address:
+                return
+            address = end
 
     def _run_around(self, address: int) -> tuple[list[Decoded], int]:
         if address in self._runs:
@@ -40,12 +49,19 @@ class Code:
         section, flow = self.image.section_at(address), self.arch.flow
         run: list[Decoded] = []
         at, size = address, _FIRST_CHUNK
-        while section and section.executable and (not run or flow(run[-1])[0] == "next"):
+        is_code, end = self.image.run_around(address)
+        while section and is_code and (not run or flow(run[-1])[0] == "next"):
             count = len(run)
-            for instruction in self.arch.decode(section.read(at, size), at):
+            if at in self._dependent:
+                decoded = iter([self._dependent[at]])
+            else:
+                decoded = self.arch.decode(section.read(at, min(size, end - at)), at)
+            for instruction in decoded:
                 run.append(instruction)
                 if flow(instruction)[0] != "next":
                     break
+            if is_dependent := self.arch.is_dependent:
+                self._dependent.update({each.address: each for each in itertools.takewhile(is_dependent, decoded)})
             if len(run) == count:
                 break
             at, size = run[-1].address + run[-1].size, min(4 * size, _LONGEST_CHUNK)

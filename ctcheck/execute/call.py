@@ -77,10 +77,10 @@ def _number(value: int | bytes) -> int:
     return value if isinstance(value, int) else int.from_bytes(value, "little")
 
 
-def arguments_of(call: Call, image: Image, named: Mapping[str, int]) -> tuple[list[int], int | None]:
-    """With the address for its result, if it has one."""
+def arguments_of(call: Call, image: Image, named: Mapping[str, int]) -> tuple[list[int], int | None, tuple[int, ...]]:
+    """With the address for its result, if it has one, and the numbers of those that are wide."""
     arguments = [value_of(argument, image, named, int) for argument in call.arguments]
-    return arguments, named[call.result.name] if call.result else None
+    return arguments, named[call.result.name] if call.result else None, call.wide
 
 
 def execute(

@@ -43,7 +43,7 @@ class ConcreteMachine:
         self.memory = memory or Memory(image)
         self.errno = self.memory.allocate(4, alignment=4)
         self.registers = dict.fromkeys(self.arch.registers, 0)
-        self.registers[self.arch.thread_pointer] = image.thread_pointer
+        self.registers[self.arch.thread_pointer] = image.thread_pointer & ones(8 * self.arch.word_bytes)
         if image.global_pointer:
             self.registers[self.arch.global_pointer] = image.global_pointer[0]
         self.registers[self.arch.stack_pointer] = self.memory.allocate(_STACK_SIZE) + _STACK_SIZE - PAGE
@@ -54,10 +54,12 @@ class ConcreteMachine:
         self._trace, self._step_limit = trace, step_limit
         self._blocks: dict[int, Block] = {}
 
-    def call(self, function: int, arguments: Sequence[int] = (), result: int | None = None) -> int:
+    def call(
+        self, function: int, arguments: Sequence[int] = (), result: int | None = None, wide: tuple[int, ...] = ()
+    ) -> int:
         """`result` is where a result in memory goes."""
         stack = self.registers[self.arch.stack_pointer]
-        plan, entry = self.enter(function, arguments, result)
+        plan, entry = self.enter(function, arguments, result, wide)
         self.run(function)
         self.registers[self.arch.stack_pointer] = stack
         return self.read(plan.result, entry)
@@ -70,15 +72,18 @@ class ConcreteMachine:
         finally:
             self.registers.update(saved)
 
-    def enter(self, function: int, arguments: Sequence[int], result: int | None = None) -> tuple[CallPlan, int]:
+    def enter(
+        self, function: int, arguments: Sequence[int], result: int | None = None, wide: tuple[int, ...] = ()
+    ) -> tuple[CallPlan, int]:
         """Sets the registers and the stack as the function expects to find them, and gives that stack pointer."""
-        arch, plan = self.arch, plan_call(self.image, function, len(arguments), result is not None)
+        arch, plan = self.arch, plan_call(self.image, function, len(arguments), result is not None, wide)
         for name, role in arch.go_registers.items() if plan.is_go else ():
             self.registers[name] = self._goroutine if role == "goroutine" else 0
         stack = (self.registers[arch.stack_pointer] - _ROOM_FOR_ARGUMENTS & -16) + arch.entry_misalignment
         self.registers[arch.stack_pointer] = stack
-        for slot, value in plan.placed(arguments, result, RETURN).items():
-            self.write(slot, value)
+        upper_halves = [value >> 32 for value in arguments]
+        for slot, value in plan.placed(arguments, result, RETURN + arch.code_mark, upper_halves).items():
+            self.write(slot, value & ones(8 * arch.word_bytes))
         return plan, stack
 
     def read(self, slot: Slot, stack: int | None = None) -> int:
@@ -139,7 +144,7 @@ class ConcreteMachine:
         self.registers[arch.convention.result] = result & ones(8 * arch.word_bytes)
         self.registers.update(dict.fromkeys(arch.flags, 0))  # no caller may read them
         self.registers[arch.stack_pointer] += 0 if arch.link_register else arch.word_bytes
-        return following
+        return following - arch.code_mark
 
     def load_masked(self, address: int, size: int, mask: int) -> int:
         return sum(self.memory.load(address + at, 1) << 8 * at for at in range(size) if mask >> 8 * at & 1)

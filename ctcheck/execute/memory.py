@@ -11,6 +11,7 @@ from ctcheck.binary.image import Image
 PAGE = 4096
 _FIRST_ALLOCATION = 0x7000_0000_0000
 _SLOT = 1 << 33  # each allocation has one to itself, so a stray access finds no neighbour
+_NARROW_ALLOCATIONS, _NARROW_GAP = range(0x8000_0000, 0xE000_0000), 1 << 17  # with 32-bit addresses
 _LARGEST_ACCESS = 1 << 28
 # Loads and stores are half the time of a run, and these are the quickest ways to do them.
 _WORD = struct.Struct("<Q")
@@ -51,7 +52,13 @@ class Memory:
 
     def place(self, size: int, alignment: int) -> int:
         """Where the next allocation goes."""
-        return _FIRST_ALLOCATION + len(self._starts) * _SLOT
+        if self._image.word_bytes == 8:
+            return _FIRST_ALLOCATION + len(self._starts) * _SLOT
+        end = self._starts[-1] + self.size_of(self._starts[-1]) if self._starts else 0
+        start = max(end + 2 * _NARROW_GAP & -_NARROW_GAP, _NARROW_ALLOCATIONS.start)
+        if start + size not in _NARROW_ALLOCATIONS:
+            raise StopError(f"it asks for {size} bytes of memory")
+        return start
 
     def allocation_at(self, address: int) -> int:
         """The start of the last allocation at or before an address, or 0."""

@@ -31,6 +31,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 Operand = int | str
+POPPED = "return_address"  # the temporary into which an instruction loads a saved link register, to go there
 
 
 class Op(NamedTuple):
@@ -88,6 +89,7 @@ class Convention:
     # Where the `...` of a variadic function goes: like other arguments, all as integers, or all on the stack.
     variadics: Literal["usual", "integers", "stack"] = "usual"
     probe_size: str = ""  # holds the size of a large frame, for the helper that touches each of its pages
+    aligns_pairs: bool = False  # an argument of two words starts in an even register, and is never split
     extends_by_sign: bool = False  # a 32-bit argument, even an unsigned one
     other_arguments: tuple[str, ...] = ()  # where a function that was given another convention finds some
 
@@ -111,7 +113,7 @@ class Architecture:
     stack_pointer: str
     thread_pointer: str
     link_register: str  # empty where a call pushes its return address
-    entry_misalignment: int  # the stack pointer modulo 16 on entry to a function
+    entry_misalignment: int  # the stack pointer modulo its alignment on entry to a function
     red_zone: int
     convention: Convention
     go_convention: Convention
@@ -126,3 +128,8 @@ class Architecture:
     has_data_independent_timing: Callable[[Decoded], bool]  # on the list of DOIT, DIT or Zkt
     references: str  # the module that finds where code names an address
     global_pointer: str = ""  # holds one address in a program's data, which the linker chooses
+    stack_alignment: int = 16
+    has_timing_list: bool = True  # its maker says which instructions have data-independent timing
+    code_mark: int = 0  # is added to a return address, and to a pointer to a function
+    # Whether an instruction depends on one before it, so that it cannot be decoded by itself.
+    is_dependent: Callable[[Decoded], bool] | None = None

@@ -1,7 +1,7 @@
 """The plan of a call: where its arguments, its return address and its result lie. All engines and harnesses use it."""
 
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from ctcheck.binary.image import Image
@@ -9,11 +9,12 @@ from ctcheck.contract import Argument, Buffer, Constant, Contract, SymbolAddress
 from ctcheck.errors import InputError
 from ctcheck.isa.ir import Architecture, Convention
 from ctcheck.isa.machines import architecture
+from ctcheck.target import Settings
 
 Value = TypeVar("Value")
 Slot = str | int  # a register, or the word at that offset from the stack pointer on entry
 
-RETURN = 0x6FFF_FFFF_F000  # the return address of a call from outside
+RETURN = 0x7FFF_F000  # the return address of a call from outside
 # Only in these packages may Go assembly take its arguments in registers.
 _GO_RUNTIME = ("runtime.", "reflect.", "internal/")
 
@@ -41,13 +42,29 @@ class CallPlan(NamedTuple):
         return self.by_pointer and self.convention.result_pointer in ("", *self.convention.arguments)
 
     def argument(self, index: int) -> Slot:
-        registers, index = self.convention.arguments, index + self.is_pointer_first
-        if index < len(registers):
-            return registers[index]
-        sizes, offset = (*self.sizes, *[self.arch.word_bytes] * (index + 1)), self.convention.stack_arguments
-        for size, following in itertools.pairwise(sizes[len(registers) : index + 1]):
-            offset = -(-(offset + size) // following) * following
-        return offset
+        """Of its first word."""
+        registers, position = self.convention.arguments, index + self.is_pointer_first
+        if self.sizes and index >= 0:
+            return self._slots(index)[0]
+        if position < len(registers):
+            return registers[position]
+        return self.convention.stack_arguments + self.arch.word_bytes * (position - len(registers))
+
+    def _slots(self, index: int) -> list[Slot]:
+        """One for each word of an argument."""
+        convention, word = self.convention, self.arch.word_bytes
+        taken, offset, slots = int(self.is_pointer_first), convention.stack_arguments, list[Slot]()
+        for size in (*self.sizes, *[word] * (index + 1))[: index + 1]:
+            size = size if convention.packs_arguments else max(size, word)
+            count = -(-size // word)
+            taken += taken % count * convention.aligns_pairs
+            slots = list(convention.arguments[taken : taken + count])
+            taken, left = taken + count, count - len(slots)
+            if left:
+                offset += -offset % size if left == count else 0
+                slots += range(offset, offset + word * left, word)
+                offset += min(size, word * left)
+        return slots
 
     def variadic(self, index: int, fixed: int) -> Slot:
         """Of an integer or a pointer among all the arguments of a function that declares only `fixed` of them."""
@@ -57,9 +74,8 @@ class CallPlan(NamedTuple):
 
     def size_at(self, offset: int) -> int:
         """Of what the caller puts at a place on the stack."""
-        return next(
-            (size for index, size in enumerate(self.sizes) if self.argument(index) == offset), self.arch.word_bytes
-        )
+        sizes = enumerate(self.sizes if self.convention.packs_arguments else ())
+        return next((size for index, size in sizes if self.argument(index) == offset), self.arch.word_bytes)
 
     @property
     def return_address(self) -> Slot:
@@ -76,30 +92,47 @@ class CallPlan(NamedTuple):
         """Go's assembly leaves it after the arguments."""
         return self.convention.result or self.stack_end
 
-    def placed(self, arguments: Sequence[Value], pointer: Value | None, caller: Value) -> dict[Slot, Value]:
-        """All that the caller sets but the stack pointer, given the address for the result and the return address."""
+    def placed(
+        self, arguments: Sequence[Value], pointer: Value | None, caller: Value, upper_halves: Sequence[Value] = ()
+    ) -> dict[Slot, Value]:
+        """All that the caller sets but the stack pointer, given the address for the result and the return address.
+
+        An argument of two words takes its second from `upper_halves`.
+        """
         slots = {self.argument(index): value for index, value in enumerate(arguments)}
+        for index, value in enumerate(upper_halves if self.sizes else ()):
+            slots.update(dict.fromkeys(self._slots(index)[1:], value))
         if pointer is not None:
             slots[self.argument(-1) if self.is_pointer_first else self.convention.result_pointer] = pointer
         return slots | {self.return_address: caller}
 
 
-def plan_call(image: Image, function: int, count: int = 0, by_pointer: bool = False) -> CallPlan:
+def plan_call(
+    image: Image, function: int, count: int = 0, by_pointer: bool = False, wide: tuple[int, ...] = ()
+) -> CallPlan:
     """A Go binary holds three conventions: that of compiled Go, that of Go assembly, and that of any C in it."""
     arch = architecture(image.arch, image.format)
     convention = (
         _convention_in_go(image, arch, function) if image.is_go and image.is_code(function) else arch.convention
     )
-    sizes = None
-    if convention.packs_arguments and count > len(convention.arguments):
-        from ctcheck.binary.copies import argument_sizes
+    sizes: tuple[int, ...] = ()
+    if (convention.packs_arguments and count > len(convention.arguments)) or (arch.word_bytes < 8 and count):
+        sizes = _declared_sizes(image, function)
+    if arch.word_bytes < 8:  # with more arguments than are declared, the contract gives each word by itself
+        declared = (index for index, size in enumerate(sizes) if size == 8 and count <= len(sizes))
+        wide = (*wide, *declared)
+        sizes = tuple(8 if index in wide else 4 for index in range(max(wide, default=-1) + 1))
+    return CallPlan(arch, convention, count, by_pointer, sizes)
 
-        sizes = argument_sizes(image, function)
-    return CallPlan(arch, convention, count, by_pointer, sizes or ())
+
+def _declared_sizes(image: Image, function: int) -> tuple[int, ...]:
+    from ctcheck.binary.copies import argument_sizes
+
+    return argument_sizes(image, function) or ()
 
 
-def require_placeable(image: Image, contract: Contract, named: Iterable[int] = ()) -> None:
-    """Refuses to guess where an argument lies. `named` are the numbers of the arguments that settings refer to."""
+def require_placeable(image: Image, contract: Contract, settings: Settings) -> None:
+    """Refuses to guess where an argument lies."""
     convention = architecture(image.arch, image.format).convention
     for argument in (each for call in contract.calls for each in call.arguments) if convention.extends_by_sign else ():
         largest = argument.value if isinstance(argument, Constant) else getattr(argument, "maximum", 0)
@@ -108,10 +141,15 @@ def require_placeable(image: Image, contract: Contract, named: Iterable[int] = (
                 f"on this platform a 32-bit argument is extended by its sign, so {largest:#x} is ambiguous. "
                 "Give such a constant as a negative number, and leave out such a bound."
             )
+    for name in settings.functions if image.word_bytes < 8 else ():
+        if any(
+            8 in _declared_sizes(image, address)[: max(settings.arguments) + 1] for address in image.addresses_of(name)
+        ):
+            raise InputError(f"{name} takes a 64-bit argument in two words, so a setting cannot name its arguments.")
     if not convention.packs_arguments:
         return
     first = len(convention.arguments)
-    if max(named, default=0) > first:
+    if max(settings.arguments, default=0) > first:
         raise InputError(f"on this platform a release or a random source can name only arguments 0 to {first}.")
     for call in contract.calls:
         # A pointer is aligned, so one number between two of them lies where a word would.
@@ -142,6 +180,7 @@ def value_of(
     """`named` has each scalar, buffer and earlier result, and `address` makes a value of an address in the image."""
     if isinstance(argument, Constant):
         return argument.value
-    return (
-        address(image.lookup(argument.symbol).address) if isinstance(argument, SymbolAddress) else named[argument.name]
-    )
+    if not isinstance(argument, SymbolAddress):
+        return named[argument.name]
+    symbol = image.lookup(argument.symbol)
+    return address(symbol.address + (architecture(image.arch).code_mark if symbol.kind == "function" else 0))

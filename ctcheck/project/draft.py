@@ -114,6 +114,8 @@ def _arguments(signature: Signature) -> list[str]:
             name += "_"
         taken.add(name)
         arguments.append(
-            {"value": f"? {name}", "pointer": f"? {name}[{parameter.size}]", "unknown": "?"}[parameter.kind]
+            {"value": f"? {name}", "wide": f"? {name}: u64", "pointer": f"? {name}[{parameter.size}]", "unknown": "?"}[
+                parameter.kind
+            ]
         )
     return arguments

@@ -96,14 +96,16 @@ def _prototypes(code: str, names: Collection[str]) -> Iterator[tuple[str, list[s
 def _described(function: str, typed: Signature, texts: list[str], passing: Passing) -> Signature:
     names = [_parameter_name(text) for text in texts]
     declared = tuple(
-        tuple(_refined(_portable(parameter, passing), name, text, names) for parameter in parameters)
+        tuple(_refined(_portable(parameter, text, passing), name, text, names) for parameter in parameters)
         for parameters, name, text in zip(typed.declared, names, texts, strict=False)
     )
     return replace(typed, declared=declared, text=f"{function}({', '.join(texts)})")
 
 
-def _portable(parameter: Parameter, passing: Passing) -> Parameter:
+def _portable(parameter: Parameter, text: str, passing: Passing) -> Parameter:
     """The host's compiler has measured the types, and only a byte is sure to have the same size on every target."""
+    if passing.word_bytes < 8 and parameter.kind == "value" and re.search(r"64|long\s+long|intmax_t", text):
+        return replace(parameter, kind="wide")
     is_sure = passing.is_like_host or parameter.element_size == 1
     return parameter if is_sure else replace(parameter, size="?", element_size=None)
 

@@ -27,9 +27,12 @@ class Passing:
     in_registers: Container[int] = range(17)
     floats_take_slots: bool = False
     is_like_host: bool = True
+    word_bytes: int = 8
 
 
 def passing_for(unit: Unit) -> Passing:
+    if unit.file.word_bytes < 8:
+        return Passing(range(9 if unit.file.arch == "riscv32" else 5), True, False, 4)
     if unit.file.format != "COFF":
         return Passing()
     return Passing((1, 2, 4, 8), True, False) if unit.file.arch == "x86_64" else Passing(is_like_host=False)
@@ -40,7 +43,7 @@ class Parameter:
     """One integer register or stack word. `size` is that of a pointer's target, as a contract would write it."""
 
     name: str
-    kind: Literal["value", "pointer", "unknown"]
+    kind: Literal["value", "wide", "pointer", "unknown"]
     size: str = "?"
     element_size: int | None = None
 
@@ -113,7 +116,7 @@ def _plain(kind: Any) -> Any:
 def _size(kind: Any) -> int | None:
     kind = _plain(kind)
     if kind is None or kind.tag != "DW_TAG_array_type":
-        return 8 if kind and kind.tag in _POINTERS else _value(kind, "DW_AT_byte_size")
+        return int(kind.cu["address_size"]) if kind and kind.tag in _POINTERS else _value(kind, "DW_AT_byte_size")
     counts = [
         _value(bound, "DW_AT_count") or (_value(bound, "DW_AT_upper_bound") or -1) + 1 for bound in kind.iter_children()
     ]
@@ -153,7 +156,7 @@ def _parameters(name: str, kind: Any, passing: Passing) -> tuple[Parameter, ...]
     if kind and kind.tag == "DW_TAG_structure_type" and size in passing.in_registers:
         members = [member for member in kind.iter_children() if member.tag == "DW_TAG_member"]
         members.sort(key=lambda member: _value(member, "DW_AT_data_member_location") or 0)
-        if members and all(_size(_target(member)) == 8 for member in members):
+        if members and all(_size(_target(member)) == passing.word_bytes for member in members):
             return tuple(
                 part for member in members for part in _parameters(f"{name}_{_name(member)}", _target(member), passing)
             )

@@ -54,7 +54,7 @@ class Analysis:
         self.target = target
         self.program: Program = program(load(target.binaries, target.sysroot), target.settings)
         self.entries = [self._function(call.function) for call in target.contract.calls]
-        require_placeable(self.program.image, target.contract, target.settings.arguments)
+        require_placeable(self.program.image, target.contract, target.settings)
         self.subject = Subject(self.program, target.contract, self.entries, lambda: self._pointers, self._report)
         self._watcher, self._budget, self._care = watcher, math.ceil(budget * target.settings.budget), care
         self._spent, self._scale = 0, max(target.settings.budget, 1)

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 from ctcheck.code import graph
 from ctcheck.code.liveness import live_operations
 from ctcheck.isa.ir import Architecture, Decoded, Meaning, Op, Operand
-from ctcheck.isa.operations import OPERATIONS, VARIABLE_LATENCY
+from ctcheck.isa.operations import OPERATIONS, VARIABLE_LATENCY, mask, signed
 from ctcheck.taint import tuning
-from ctcheck.taint.domains.intervals import HALF
 from ctcheck.taint.domains.symbolic import COMPARING
 
 # What a step does. Up to PURE they are looked up in the results that the operation has given before.
@@ -58,7 +57,7 @@ class Compiler:
     def _steps(self, ops: Sequence[Op], index: int) -> list[Step]:
         kind, width, out, args, lane = op = ops[index]
         if kind in ("load", "store"):
-            name, offset = _base_and_offset(ops, index, args[0], self.lasting)
+            name, offset = _base_and_offset(ops, index, args[0], self.lasting, 8 * self.arch.word_bytes)
             return [(LOAD if out else STORE, out, name, offset, args[-1], 0, op)]
         if kind not in OPERATIONS and kind not in ("unknown", "address"):
             return [machine_step(op)]
@@ -79,18 +78,20 @@ def machine_step(op: Op) -> Step:
     return MACHINE, op.out, 0, 0, 0, 0, op
 
 
-def _base_and_offset(ops: Sequence[Op], index: int, name: Operand, lasting: frozenset[str]) -> tuple[Operand, int]:
+def _base_and_offset(
+    ops: Sequence[Op], index: int, name: Operand, lasting: frozenset[str], bits: int
+) -> tuple[Operand, int]:
     """Folds the constants that an instruction adds to an address into the access."""
     offset, overwritten = 0, set()
     for kind, width, out, args, lane in reversed(ops[:index]):
         overwritten.add(out)
         if out == name:
-            if name in lasting or (kind, width, lane) != ("add", 64, 0) or isinstance(args[1], str):
+            if name in lasting or (kind, width, lane) != ("add", bits, 0) or isinstance(args[1], str):
                 break
             if args[0] in overwritten:
                 break
             name, offset = args[0], offset + args[1]
-    return name, (offset + HALF) % (2 * HALF) - HALF
+    return name, signed(offset & mask(bits), bits)
 
 
 def operands(step: Step) -> Sequence[Operand]:

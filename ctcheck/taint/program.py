@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ctcheck.binary.image import Image
 from ctcheck.code import graph
 from ctcheck.code.code import code_of
+from ctcheck.errors import InputError
 from ctcheck.isa.ir import Decoded, Meaning, Op
 from ctcheck.platform.calls import plan_call
 from ctcheck.taint.blocks import Block, Compiler
@@ -27,8 +28,16 @@ class Program:
         self.settings = settings
         self.code = code_of(image)
         self.arch = self.code.arch
+        if settings.policy == "dit" and not self.arch.has_timing_list:
+            raise InputError(
+                f"no list says which instructions of {image.arch} take a fixed time. Use the default policy."
+            )
         self.convention = self.arch.go_convention if image.is_go else self.arch.convention  # of most of the code
         self.preserved = (*self.convention.callee_saved, *self.convention.saved_vectors)
+        # A word is tracked whole, whatever its size: no operation reads more of it than the machine has.
+        self.widths = {
+            name: 64 if width == 8 * self.arch.word_bytes else width for name, width in self.arch.registers.items()
+        }
         self.compiler = Compiler(self.arch, self.convention.callee_saved)
         self.plan_call = functools.cache(functools.partial(plan_call, image))
         self.block = functools.cache(self._compile)

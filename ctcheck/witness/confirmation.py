@@ -16,7 +16,7 @@ from ctcheck.execute.memory import Memory, StopError
 from ctcheck.isa.ir import Decoded
 from ctcheck.platform.calls import RETURN
 from ctcheck.witness.process import Process
-from ctcheck.witness.processor import Opener, Processor, Program, UnavailableError
+from ctcheck.witness.processor import FACTS, Opener, Processor, Program, UnavailableError
 from ctcheck.witness.trial import Trial
 from ctcheck.witness.unicorn import Unicorn
 
@@ -132,7 +132,7 @@ class _Repeat(Trial):
         code = {}
         for address, instruction in self._code.items():
             if section := self.image.section_at(address):
-                code[address] = section.read(address, instruction.size)
+                code[address] = section.read(address, instruction.size + FACTS[self.arch.name].skipped_bytes)
         mnemonics = {instruction.mnemonic for instruction in self._code.values()}
         return Program(self.arch.name, data, code, mnemonics, stops, self._original.steps)
 

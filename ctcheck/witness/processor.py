@@ -13,15 +13,30 @@ class UnavailableError(Exception):
 
 
 class Facts(NamedTuple):
-    """`trap` is an instruction that faults without moving the program counter. `flags` gives each one's bit."""
+    """`trap` is an instruction that faults without moving the program counter. `flags` gives each one's bit.
+
+    After an instruction, the processor may step over up to `skipped_bytes` that the interpreter jumps over.
+    """
 
     trap: bytes
     general: tuple[str, ...]
     flags: dict[str, int]
     vectors: tuple[str, ...]
+    status: int = 0  # its other bits
+    code_mark: int = 0
+    skipped_bytes: int = 0
 
 
 _RISCV = Facts(trap=bytes(2), general=tuple(REGISTERS_BY_NAME.values()), flags={}, vectors=())
+_THUMB = Facts(
+    trap=b"\0\xde",  # udf #0
+    general=(*(f"r{n}" for n in range(13)), "sp", "lr"),
+    flags={"vf": 28, "cf": 29, "zf": 30, "nf": 31, **{f"ge{n}": 16 + n for n in range(4)}},
+    vectors=(),
+    status=0x33,  # Thumb, in the mode in which Unicorn starts
+    code_mark=1,
+    skipped_bytes=16,
+)
 FACTS = {  # the general registers are in the order of Linux's signal frame
     "x86_64": Facts(
         trap=b"\xf4",  # hlt
@@ -35,6 +50,9 @@ FACTS = {  # the general registers are in the order of Linux's signal frame
         flags={"vf": 28, "cf": 29, "zf": 30, "nf": 31},
         vectors=tuple(f"v{n}" for n in range(32)),
     ),
+    "thumb": _THUMB,
+    "thumbv7m": _THUMB,
+    "riscv32": _RISCV,
     "riscv64": _RISCV,
 }
 
@@ -57,7 +75,7 @@ class Processor(ABC):
 
     def __init__(self, program: Program) -> None:
         self.facts, self.stops = FACTS[program.arch], program.stops
-        self._status = 0
+        self._status = self.facts.status
         # Instructions that the interpreter did not run are left out, and traps stand in their place.
         self._code_pages = {page for address in (*program.code, *program.stops) for page in _pages(address, 15)}
         self._pages = {page: bytearray(self.facts.trap * (PAGE // len(self.facts.trap))) for page in self._code_pages}

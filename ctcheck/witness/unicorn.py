@@ -3,7 +3,7 @@
 import contextlib
 
 import unicorn
-from unicorn import arm64_const, riscv_const, x86_const
+from unicorn import arm64_const, arm_const, riscv_const, x86_const
 
 from ctcheck.witness.processor import FACTS, Processor, Program, UnavailableError
 
@@ -23,6 +23,14 @@ def emulator_for(arch: str) -> tuple[unicorn.Uc, list[int], list[int]]:
         emulator.ctl_set_cpu_model(arm64_const.UC_CPU_ARM64_MAX)
         words = [getattr(arm64_const, f"UC_ARM64_REG_{name.upper()}") for name in (*general, "pc", "nzcv")]
         return emulator, words, [arm64_const.UC_ARM64_REG_Q0 + n for n in range(32)]
+    if arch.startswith("thumb"):
+        emulator = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
+        emulator.ctl_set_cpu_model(arm_const.UC_CPU_ARM_CORTEX_M33)
+        return (
+            emulator,
+            [getattr(arm_const, f"UC_ARM_REG_{name.upper()}") for name in (*general, "pc", "cpsr")],
+            [],
+        )
     emulator = unicorn.Uc(unicorn.UC_ARCH_RISCV, getattr(unicorn, f"UC_MODE_{arch.upper()}"))
     return emulator, [getattr(riscv_const, f"UC_RISCV_REG_{name.upper()}") for name in (*general, "pc", "zero")], []
 
@@ -53,7 +61,7 @@ class Unicorn(Processor):
         self._emulator.reg_write_batch(list(zip(self._words, words, strict=True)))
         self._leaving = following is not None
         with contextlib.suppress(unicorn.UcError):  # the program counter tells whether it came to a stop
-            self._emulator.emu_start(words[-2], 0, count=2 * self._steps + 1000)
+            self._emulator.emu_start(words[-2] + self.facts.code_mark, 0, count=2 * self._steps + 1000)
         vectors = self._emulator.reg_read_batch(self._vectors) if self._vectors else ()
         return list(self._emulator.reg_read_batch(self._words)), list(vectors)
 

@@ -8,6 +8,8 @@ from benchmarks import audit as long_audit
 from benchmarks import generated
 from ctcheck.audit.audit import audit
 from ctcheck.contract import parse
+from ctcheck.isa.machines import NAMES
+from ctcheck.project.platforms import PLATFORMS
 from ctcheck.taint.analysis import Analysis
 from ctcheck.taint.domains import linear, memory, regions
 from ctcheck.taint.models import libc, runtimes
@@ -25,7 +27,9 @@ def test_generated_functions_fit_every_claim(arch, seed):
     assert sum(report.steps for _, report in outcomes) > 100
 
 
-@pytest.mark.parametrize(("target", "seed"), [("riscv64", seed) for seed in (1, 3, 5)])
+@pytest.mark.parametrize(
+    ("target", "seed"), [(target, seed) for target in PLATFORMS if target not in NAMES for seed in (1, 3)]
+)
 def test_generated_functions_fit_every_claim_on_other_platforms(target, seed):
     test_generated_functions_fit_every_claim(target, seed)
 

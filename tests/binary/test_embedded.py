@@ -1,18 +1,23 @@
-"""RISC-V. One program, linked by ctcheck and by lld in every way, must give the same answer."""
+"""RISC-V and Cortex-M: the loader against lld, and proofs that rest on what is special to them."""
+
+import io
 
 import pytest
+from elftools.elf.elffile import ELFFile
 
 from ctcheck.binary.image import Image
 from ctcheck.contract import parse
 from ctcheck.errors import InputError
+from ctcheck.project.run import verify_all
 from ctcheck.taint.verify import verify
-from ctcheck.target import Settings, Target
+from ctcheck.target import Release, Settings, Target
 from tests.binary.building import archive, llvm, returned
 from tests.binary.systems import built
-from tests.binary.test_formats import ANSWER, objects
+from tests.binary.test_formats import ANSWER, MAIN, OTHER, objects
 from tests.binary.test_systems import verdicts
 
 RISCV64 = "riscv64-linux-gnu"
+NARROW = ("thumbv6m-none-eabi", "thumbv7em-none-eabi", "riscv32-unknown-elf")
 
 
 @pytest.mark.parametrize(
@@ -21,6 +26,7 @@ RISCV64 = "riscv64-linux-gnu"
         (RISCV64, "-fPIC -g"),
         (RISCV64, "-fno-pic -mcmodel=medlow -O0"),
         (RISCV64, "-fno-pic -mcmodel=medany -mno-relax -march=rv64im_zba_zbb_zicond -mabi=lp64 -ffunction-sections"),
+        *((target, f"-g {level}") for target in NARROW for level in ("-O0", "-Os")),
     ],
 )
 def test_objects_and_archives(tmp_path, target, flags):
@@ -86,3 +92,111 @@ def test_the_policy_is_the_list_of_zkt(tmp_path):
         for each in ("count(secret x)", "mix(secret x[16])")
     ]
     assert [verify(target).verdict for target in targets] == ["leak", "proved"]
+
+
+@pytest.mark.parametrize("target", NARROW)
+def test_relocations_are_those_of_lld(tmp_path, target):
+    """lld is told to put each section where ctcheck has."""
+    flags = "-mno-relax" if "riscv" in target else "-mexecute-only" if "v7" in target else "-O1"
+    unit = built(
+        tmp_path / "a.c", MAIN + OTHER, target, "-DFACTOR=2", "-ffunction-sections", "-fno-unwind-tables", flags
+    )
+    image = Image((unit,))
+    sections = [each for each in image.sections_beside(image.lookup("entry").address) if each.stored and not each.role]
+    places = "".join(f"{each.name} {each.start:#x} : {{ *({each.name}) }}\n" for each in sections)
+    rest = [each for each in image.sections_beside(sections[0].start) if not each.stored]
+    places += "".join(f"{each.name} {each.start:#x} (NOLOAD) : {{ *({each.name}) }}\n" for each in rest)
+    (tmp_path / "script").write_text(f"SECTIONS {{ {places} /DISCARD/ : {{ *(.ARM.exidx* .eh_frame) }} }}")
+    llvm("ld.lld", "-O0", "-T", tmp_path / "script", unit, "-e", "entry", "-o", tmp_path / "out")
+    linked = ELFFile(io.BytesIO((tmp_path / "out").read_bytes()))
+    for each in sections:
+        assert each.read(each.start, each.end - each.start) == linked.get_section_by_name(each.name).data(), each.name
+    assert sum(len(each.patches(each.start, each.end)) for each in sections) > 10
+
+
+WIDE = """
+volatile int ticks;
+typedef unsigned long long u64;
+void upper(int a, u64 x, int b) { if (x >> 32) ticks++; }
+void after(int a, u64 x, int b) { if (b) ticks++; }
+void stacked(int a, int b, int c, int d, int e, int f, int g, u64 x, int h, u64 y, int i) { if (y >> 32) ticks++; }
+u64 product(u64 x, u64 y) { return x * y; }
+u64 quotient(u64 x, u64 y) { return x / y; }
+"""
+
+
+@pytest.mark.parametrize("target", NARROW)
+@pytest.mark.parametrize(("flag", "wide"), [("-g", ""), ("-g0", ": u64")])
+def test_arguments_of_two_words(tmp_path, target, flag, wide):
+    expected = {
+        f"upper(public a, secret x{wide}, public b)": "leak",
+        f"upper(secret a, secret x <= 0xffffffff{wide}, secret b)": "proved",
+        f"after(public a, public x{wide}, secret b)": "leak",
+        f"after(secret a, secret x{wide}, public b)": "proved",
+        f"stacked(0, 0, 0, 0, 0, 0, 0, public x{wide}, public h, secret y{wide}, public i)": "leak",
+        f"stacked(0, 0, 0, 0, 0, 0, 0, secret x{wide}, secret h, public y{wide}, secret i)": "proved",
+    }
+    assert verdicts(built(tmp_path / "a.c", WIDE, target, flag), expected) == expected
+
+
+def test_helpers_are_missing_or_followed(tmp_path):
+    unit, contract = built(tmp_path / "a.c", WIDE, NARROW[0], "-g"), parse("product(secret x, secret y)")
+    assert "the code of __aeabi_lmul is missing" in verify(Target((unit,), contract)).doubts[0].reason
+    source = 'long long __aeabi_lmul(long long x, long long y) { while (y--) __asm__ volatile(""); return x; }'
+    runtime = archive(tmp_path / "runtime.a", built(tmp_path / "runtime.c", source, NARROW[0]))
+    assert verify(Target((unit, runtime), contract)).findings[0].location.function == "__aeabi_lmul"
+
+
+def test_long_multiplication_leaks_only_on_cortex_m3(tmp_path):
+    for core, kinds in (("m3", {"latency"}), ("m4", set())):
+        unit = built(tmp_path / f"{core}.c", WIDE, "arm-none-eabi", f"-mcpu=cortex-{core}", "-g")
+        [result] = verify_all([Target((unit,), parse("product(secret x, secret y)"))])
+        assert ({each.kind for each in result.findings if each.witness}, result.doubts) == (kinds, ())
+
+
+BLOCKS = """
+.syntax unified
+.macro function name
+    .thumb_func; .globl \\name; \\name:
+.endm
+function choose; cmp r0, #0; ite eq; moveq r0, r1; addne r0, r2, #1; bx lr
+function load; cmp r0, #0; it eq; ldreq r0, [r1]; bx lr
+function store; cmp r0, #0; itt ne; addne r2, #1; strne r2, [r1]; bx lr
+function leave; cmp r0, #0; it eq; bxeq lr; ldr r2, [r1]; ldrb r0, [r1, r2]; bx lr
+function after_constants; b 1f; .hword 0xbf08; 1: ldrb r0, [r1, r0]; bx lr
+"""
+
+
+def test_it_blocks(tmp_path):
+    expected = {
+        "choose(secret c, secret a, secret b)": "proved",
+        "load(secret c, public p[4] align 4)": "leak",
+        "load(public c, secret p[4] align 4)": "proved",
+        "store(secret c, out p[4] align 4, 0)": "leak",
+        "store(public c, out p[4] align 4, secret x)": "proved",
+        "leave(secret c, public p[4] = hex:00000000)": "leak",
+        "after_constants(secret i <= 3, public p[4])": "leak",
+    }
+    assert verdicts(built(tmp_path / "a.s", BLOCKS, NARROW[1]), expected) == expected
+
+
+@pytest.mark.parametrize("target", NARROW)
+def test_hooks_and_lines(tmp_path, target):
+    unit = built(tmp_path / "a.c", HOOKS.partition("__asm__")[0], target, "-g", "-ffunction-sections")
+    expected = {"hooked(secret x)": "leak", "unhooked(secret x)": "proved"}
+    assert verdicts(unit, expected) == expected
+    assert verify(Target((unit,), parse("hooked(secret x)"))).findings[0].location.line == 4
+
+
+def test_what_is_refused(tmp_path):
+    unit, contract = built(tmp_path / "a.c", WIDE, NARROW[1], "-g"), parse("after(0, 0, secret b)")
+    with pytest.raises(InputError, match="no list says"):
+        verify(Target((unit,), contract, settings=Settings(policy="dit")))
+    with pytest.raises(InputError, match="64-bit argument in two words"):
+        verify(Target((unit,), contract, settings=Settings(releases=(Release("after", "entry", "", 2),))))
+    llvm("ld.lld", unit, "--unresolved-symbols=ignore-all", "-e", "after", "-o", tmp_path / "firmware")
+    with pytest.raises(InputError, match="only in objects and archives"):
+        Image((tmp_path / "firmware",))
+    for target in ("armv7a-none-eabi", "thumbv8.1m.main-none-eabi"):
+        with pytest.raises(InputError, match="not marked as ARMv6-M"):
+            Image((built(tmp_path / "other.c", WIDE, target),))

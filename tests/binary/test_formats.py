@@ -14,7 +14,7 @@ from tests.binary.exercise import exercise
 from tests.binary.systems import APPLE, MICROSOFT, MINGW, TARGETS, built, import_library, library, linked, to_link
 
 MAIN = """
-typedef long long word;
+typedef __INTPTR_TYPE__ word;
 #ifndef FACTOR
 #define FACTOR 2.5
 #endif
@@ -45,8 +45,9 @@ word entry(word one) {
 }
 """
 OTHER = """
-long long far_data[4] = {0, 1000, 20000, 300000};
-long long far_function(long long x) { return x + 5; }
+typedef __INTPTR_TYPE__ word;
+word far_data[4] = {0, 1000, 20000, 300000};
+word far_function(word x) { return x + 5; }
 """
 ANSWER = 6 + 40 + 300 + 2 + 55 + 20000 + 5 + ord("e") + 2 + 1 + 1000 + 100000 + 9 + 7
 FLOATS = "int _fltused;"  # Microsoft's C library defines it

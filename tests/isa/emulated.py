@@ -16,15 +16,18 @@ from ctcheck.witness.unicorn import emulator_for
 from tests.isa.processor import CODE_PAGE, INSTRUCTION, LINE, PAGE_FAULT, STRAY_WRITE, State
 
 PAGE = 4096
-_NOTHING = {"riscv64": b"\1\0"}
+_NOTHING = {"riscv32": b"\1\0", "riscv64": b"\1\0", "thumb": b"\0\xbf"}
 
 
 class Emulated:
     """As a `Processor`, on Unicorn."""
 
+    reserved = range(INSTRUCTION, INSTRUCTION + LINE)
+
     def __init__(self, name):
         self.arch, self._facts = architecture(name), FACTS[name]
         self.widths = dict(self.arch.registers)
+        self.widths[self.arch.thread_pointer] *= self.arch.thread_pointer in self._facts.general
         self._emulator, self._numbers, _ = emulator_for(name)
         self._emulator.ctl_set_tcg_buffer_size(1 << 25)
         self._emulator.ctl_set_tlb_mode(unicorn.UC_TLB_VIRTUAL)
@@ -39,14 +42,14 @@ class Emulated:
 
     def _run(self, encoding, before):
         emulator, facts = self._emulator, self._facts
-        pages = {at & -PAGE for at in before.memory}
+        pages = {at & -PAGE for at in before.memory if at not in CODE_PAGE}
         for page in pages:
             emulator.mem_map(page, PAGE)
         for at, line in before.memory.items():
             emulator.mem_write(at, line)
         emulator.mem_write(INSTRUCTION, encoding + _NOTHING[self.arch.name] * 8)
         emulator.ctl_remove_cache(INSTRUCTION, INSTRUCTION + 32)
-        status = sum(before.registers[flag] << bit for flag, bit in facts.flags.items())
+        status = facts.status | sum(before.registers[flag] << bit for flag, bit in facts.flags.items())
         values = [*(before.registers[name] & ones(self.widths[name]) for name in facts.general), INSTRUCTION, status]
         emulator.reg_write_batch(list(zip(self._numbers, values, strict=True)))
         stop = self._step(encoding)
@@ -55,7 +58,7 @@ class Emulated:
         registers |= {flag: status >> bit & 1 for flag, bit in facts.flags.items()}
         memory = {at: bytes(emulator.mem_read(at, LINE)) for at in before.memory}
         for at in memory:
-            emulator.mem_write(at, bytes(LINE))
+            emulator.mem_write(at, _NOTHING[self.arch.name] * (LINE // 2) if at in CODE_PAGE else bytes(LINE))
         for page in pages:
             stop = STRAY_WRITE if any(emulator.mem_read(page, PAGE)) else stop
             emulator.mem_unmap(page, PAGE)
@@ -66,7 +69,7 @@ class Emulated:
         inside = range(INSTRUCTION, INSTRUCTION + len(encoding))
         hook = self._emulator.hook_add(unicorn.UC_HOOK_CODE, lambda uc, at, *_: at in inside or uc.emu_stop())
         try:
-            self._emulator.emu_start(INSTRUCTION, 0, count=8)
+            self._emulator.emu_start(INSTRUCTION + self.arch.code_mark, 0, count=8)
         except unicorn.UcError as error:
             if error.errno in (unicorn.UC_ERR_READ_UNMAPPED, unicorn.UC_ERR_WRITE_UNMAPPED):
                 return PAGE_FAULT

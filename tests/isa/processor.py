@@ -52,6 +52,8 @@ def _layout(name):
 
 
 class Processor:
+    reserved = CODE_PAGE  # where no operand may lie
+
     def __init__(self, name):
         self.arch = architecture(name)
         self._layout = layout = _layout(name)

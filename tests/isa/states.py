@@ -10,6 +10,7 @@ from ctcheck.isa.operations import evaluate
 from tests.isa.processor import CODE_PAGE, INSTRUCTION, LINE, MAPPABLE, State
 
 _LONGEST_RUN = 40  # elements of a string instruction
+_SYSTEM_REGION = 0xE000_0000  # of Cortex-M
 _ADDRESS_ARGUMENTS = {
     **dict.fromkeys(("load", "store", "load_masked", "store_masked", "touch"), (0,)),
     "copy_memory": (0, 1, 2),
@@ -80,14 +81,19 @@ class Subject:
     def random_state(self, rng, aligned=False):
         """A state to start from and the IR's prediction for it, or None if no state was found that can run."""
         for _ in range(60):
-            values = _Values(rng, self.addressing)
+            values = _Values(rng, self.addressing, self.cpu.arch.code_mark * (self.meaning.flow != "next"))
             drawn = {name: values.register(name) & ones(self.cpu.widths[name]) for name in self.registers}
             drawn |= {flag: rng.getrandbits(1) for flag in self.cpu.arch.flags}
             drawn[self.cpu.arch.thread_pointer] = rng.randrange(1 << 32, 2 << 32, 64)
+            if self.cpu.arch.word_bytes == 4:
+                drawn[self.cpu.arch.thread_pointer] = 0
+                drawn["sp"] = drawn.get("sp", 0) & -4  # Cortex-M has no lower bits
             before = State(self._background | drawn, {})
             try:
                 predicted = self.predict(before, new_line=values.line)
             except UnrunnableError:
+                continue
+            if self.cpu.arch.word_bytes == 4 and max(before.memory, default=0) >= _SYSTEM_REGION:
                 continue
             if not (aligned and self.may_object and values.first_access % LINE):
                 return before, predicted
@@ -95,12 +101,14 @@ class Subject:
 
     def predict(self, before, choice=0, new_line=None):
         """The state after the instruction, if every bit that the machine may choose is `choice`."""
-        run = _Run(before, choice, new_line)
+        run = Run(before, choice, new_line, self.cpu.reserved)
         for _ in range(_LONGEST_RUN):
             pc = run.step(self.meaning, INSTRUCTION + len(self.encoding))
             if pc != INSTRUCTION:
                 break
-        if 0 <= pc - INSTRUCTION < len(self.encoding) or pc not in MAPPABLE:
+        # With 32 bits, an odd address has no meaning, and on Cortex-M a high one returns from an exception.
+        is_odd = self.cpu.arch.word_bytes == 4 and (pc & 1 or pc >= _SYSTEM_REGION or run.values["sp"] & 3)
+        if 0 <= pc - INSTRUCTION < len(self.encoding) or pc not in MAPPABLE or is_odd:
             raise UnrunnableError
         return State({name: run.values[name] for name in before.registers}, run.memory, pc)
 
@@ -116,7 +124,8 @@ def _address_sources(meaning):
 
 
 class _Values:
-    def __init__(self, rng, addressing):
+    def __init__(self, rng, addressing, code_mark):
+        self._marks = _lanes(32, lambda: code_mark) if code_mark else 0  # so that a loaded word can be jumped to
         self._rng, self._addressing, self._drawn = rng, addressing, []
         self.first_access = 0
         self._likeness = rng.choice((0, 0, 0.7))
@@ -132,7 +141,7 @@ class _Values:
     def line(self, start):
         """The line that a first access at `start` finds, with its lanes in step with that address."""
         self.first_access = self.first_access or start
-        data, turn = self.register("memory").to_bytes(LINE, "little"), -start % LINE
+        data, turn = (self.register("memory") | self._marks).to_bytes(LINE, "little"), -start % LINE
         return data[turn:] + data[:turn]
 
 
@@ -144,8 +153,9 @@ _CHOICES = {
 }
 
 
-class _Run:
-    def __init__(self, before, choice, new_line):
+class Run:
+    def __init__(self, before, choice, new_line, reserved=CODE_PAGE):
+        self._reserved = reserved
         self.values, self.memory = dict(before.registers), dict(before.memory)
         self._before, self._choice, self._new_line = before, choice, new_line
 
@@ -168,7 +178,7 @@ class _Run:
         starts = range((address - 8) // LINE * LINE, address + width // 8 + 8, LINE)
         for start in starts:
             if start not in self.memory:
-                if start not in MAPPABLE or start in CODE_PAGE or self._new_line is None:
+                if start not in MAPPABLE or start in self._reserved or self._new_line is None:
                     raise UnrunnableError
                 self.memory[start] = self._before.memory[start] = self._new_line(address)
         return starts, int.from_bytes(b"".join(self.memory[at] for at in starts), "little"), 8 * (address - starts[0])

@@ -10,6 +10,7 @@ Forms in the binaries that stay off the list are printed with their counts.
 import itertools
 import random
 import re
+import struct
 import sys
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -17,6 +18,7 @@ from pathlib import Path
 from ctcheck import toolchain
 from ctcheck.isa.allowlist import NO_OPERANDS
 from tests.isa import differential
+from tests.isa.emulated import Emulated
 from tests.isa.processor import processor
 
 _STATES = 8  # of one candidate
@@ -25,7 +27,7 @@ _STATES = 8  # of one candidate
 def _real_encodings(binary):
     """LLVM finds the boundaries, so that an instruction that Capstone lacks does not derail those after it."""
     listing = toolchain.run(toolchain.llvm_tool("llvm-objdump"), "--disassemble", binary)
-    for words in re.findall(r"^ *\w+: ((?:\w\w )+|\w{8} ) *\t(?!<unknown>|\.)", listing, re.MULTILINE):
+    for words in re.findall(r"^ *\w+: ((?:\w\w )+|\w{8} |(?:\w{4} )+) *\t(?!<unknown>|\.)", listing, re.MULTILINE):
         yield b"".join(bytes.fromhex(word)[::-1] for word in words.split())
 
 
@@ -49,6 +51,27 @@ def _aarch64_sweep():
     return (rng.randbytes(4) for _ in range(300_000))
 
 
+def _thumb_sweep():
+    rng = random.Random(0)
+    yield from (half.to_bytes(2, "little") for half in rng.sample(range(0xE800), 0xE800) if half >> 8 != 0xBF)
+    yield from map(bytes.fromhex, ("00bf", "bff35f8f", "bff34f8f", "bff36f8f", "bff32f8f"))
+    for first in rng.sample(range(0xE800, 0x10000), 0x1800):
+        for bits in (
+            0,
+            0,
+            0,
+            0,
+            0,
+            0xF000,
+            0xF000,
+            0xF080,
+            0x0F0F,
+            0x0F00,
+            0x0060,
+        ):  # many encodings have fields that are all ones
+            yield struct.pack("<HH", first, rng.getrandbits(16) & rng.choice((0xFFFF, 0x0F0F, 0x0F3F)) | bits)
+
+
 class Candidates:
     def __init__(self, cpu):
         self.cpu, self.rng = cpu, random.Random(0)
@@ -62,7 +85,7 @@ class Candidates:
         One whose address cannot be aligned may never run, so it counts as a third.
         """
         instruction = differential.decode(self.cpu, code)
-        if instruction is None:
+        if instruction is None or instruction.mnemonic.startswith("it"):  # `test_thumb.py` runs whole blocks
             return None
         form = differential.form(self.cpu, instruction)
         known = self.by_form[form]
@@ -71,6 +94,8 @@ class Candidates:
         if all(code[: instruction.size] != each.encoding for each in known):
             subject = differential.subject(self.cpu, code, differential.lifter(self.cpu).lift_unlisted)
             if subject and subject.random_state(self.rng):
+                if self._always_faults(subject):
+                    return form
                 if not known:
                     self.unexplored.append(subject.encoding)
                 known.append(subject)
@@ -78,6 +103,11 @@ class Candidates:
             else:
                 self._failures[form] += 1
         return form
+
+    def _always_faults(self, subject):
+        """Capstone reads many Thumb encodings whose fixed bits are wrong. They must not crowd out the right ones."""
+        outcome = differential.compare(self.cpu, [subject], 1, self.rng, 8) if self.cpu.arch.name == "thumb" else None
+        return outcome and not (+outcome.agreed or outcome.wrong)
 
     def explore(self):
         while self.unexplored:
@@ -116,9 +146,9 @@ def _write(path, words_by_form):
 
 
 def main(name, *binaries):
-    cpu = processor(name)
+    cpu = Emulated(name) if name == "thumb" else processor(name)
     candidates, real = Candidates(cpu), Counter()
-    for encoding in {"x86_64": _x86_sweep, "aarch64": _aarch64_sweep}[name]():
+    for encoding in {"x86_64": _x86_sweep, "aarch64": _aarch64_sweep, "thumb": _thumb_sweep}[name]():
         candidates.offer(encoding, 1)
     candidates.explore()
     for encoding, count in Counter(itertools.chain(*map(_real_encodings, binaries))).items():

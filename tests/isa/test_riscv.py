@@ -18,7 +18,7 @@ from tests.isa import differential, secrecy
 from tests.isa.emulated import Emulated, OnQemu
 from tests.isa.states import Subject
 
-each_width = pytest.mark.parametrize("name", ["riscv64"])
+each_width = pytest.mark.parametrize("name", ["riscv32", "riscv64"])
 NOT_IN_UNICORN = r"sh\dadd|.*\.uw|andn|orn|xnor|c[lt]z|cpop|min|max|sext|pack|rev8|orc|brev8|zip|unzip|ro[lr]"
 NOT_EMULATED = ("czero.eqz", "czero.nez")  # they are newer than both emulators
 ONLY_64 = r".*\.uw|(?!amo|lr|sc)\w{2,}w|.*\.d|ld|sd|lwu"

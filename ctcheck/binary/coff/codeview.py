@@ -36,7 +36,7 @@ def _records(file: Coff, header: Header) -> Iterator[tuple[int, bytes, int]]:
         yield (
             kind,
             content[position : position + size],
-            files.section_address(symbol.section, symbol.value) if symbol else 0,
+            file.debug_address(symbol.section, symbol.value) if symbol else 0,
         )
         position += size + -size % 4
 

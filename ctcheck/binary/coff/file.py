@@ -165,6 +165,6 @@ class Coff(files.File):
         for offset, number, kind in self.relocations(header) if header and self.is_object else ():
             symbol, size = self.symbol(number), {_DEBUG_ADDRESS[self.arch]: 8, _DEBUG_OFFSET[self.arch]: 4}.get(kind, 0)
             value = int.from_bytes(content[offset : offset + size], "little")
-            value += files.section_address(symbol.section, symbol.value) if size == 8 else symbol.value
+            value += self.debug_address(symbol.section, symbol.value) if size == 8 else symbol.value
             content[offset : offset + size] = (value % (1 << 8 * size)).to_bytes(size, "little")
         return bytes(content)

@@ -1,5 +1,6 @@
-"""The headers of one 64-bit little-endian ELF file. Every offset in them is checked before it is used."""
+"""The headers of one little-endian ELF file. Every offset in them is checked before it is used."""
 
+import itertools
 import struct
 from functools import cached_property
 from typing import NamedTuple
@@ -17,14 +18,15 @@ SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR, SHF_TLS, SHF_COMPRESSED = 1, 2, 4, 0x400, 0
 PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_TLS, PT_GNU_EH_FRAME, PT_GNU_RELRO = 1, 2, 3, 7, 0x6474E550, 0x6474E552
 PF_X, PF_W = 1, 2
 
-_HEADER = struct.Struct("<16xHH4xQQQ6xHHHHH")
-_SECTION = struct.Struct("<IIQQQQIIQQ")
+# By the size of a word.
+_HEADER = {8: struct.Struct("<16xHH4xQQQ6xHHHHH"), 4: struct.Struct("<16xHH4xIII6xHHHHH")}
+_SECTION = {8: struct.Struct("<IIQQQQIIQQ"), 4: struct.Struct("<10I")}
 _SEGMENT = struct.Struct("<IIQQ8xQQQ")
-_ARCHITECTURES = {62: "x86_64", 183: "aarch64", 243: "riscv64"}
+_ARCHITECTURES = {(62, 8): "x86_64", (183, 8): "aarch64", (243, 8): "riscv64", (243, 4): "riscv32", (40, 4): "thumb"}
 _OTHER_MACHINES = {
-    3: "32-bit x86", 8: "MIPS", 20: "PowerPC", 21: "PowerPC", 22: "s390", 40: "32-bit Arm", 43: "SPARC",
+    3: "32-bit x86", 8: "MIPS", 20: "PowerPC", 21: "PowerPC", 22: "s390", 40: "big-endian Arm", 43: "SPARC",
     62: "x86-64 with 32-bit pointers", 183: "big-endian or ILP32 AArch64",
-    243: "32-bit or big-endian RISC-V", 258: "LoongArch",
+    243: "big-endian RISC-V", 258: "LoongArch",
 }  # fmt: skip
 _ZLIB, _ZSTD = 1, 2
 _LARGEST_SECTION = 2 << 30
@@ -34,7 +36,7 @@ _ROLES: dict[Role, tuple[str, ...]] = {
     "constructors": (".init_array",),
     "handlers": (".fini_array", ".preinit_array"),
     "start": (".init",),
-    "loader": (".dynsym", ".dynamic", ".rela", ".eh_frame"),
+    "loader": (".dynsym", ".dynamic", ".rela", ".eh_frame", ".ARM.exidx"),
 }
 
 
@@ -72,7 +74,9 @@ class Elf(files.File):
         super().__init__(name, content)
         if content[:4] != files.ELF_MAGIC:
             raise files.not_a_binary(name, bytes(content[:1024]))
-        header = _HEADER.unpack(self.slice(0, _HEADER.size, "the ELF header"))
+        self.word_bytes = 4 if bytes(content[4:5]) == b"\1" else 8
+        layout = _HEADER[self.word_bytes]
+        header = layout.unpack(self.slice(0, layout.size, "the ELF header"))
         self.type: int = header[0]
         self.is_object = self.type == ET_REL
         self.entry: int = header[2]
@@ -82,14 +86,21 @@ class Elf(files.File):
         self.arch = self._architecture(header[1])
         if self.type not in (ET_REL, ET_EXEC, ET_DYN):
             raise InputError(f"{name} is a core dump or another kind of ELF file with no program. Give the binary.")
+        if self.word_bytes == 4 and not self.is_object:
+            raise InputError(f"{name} is linked, and 32-bit code is read only in objects and archives. Give those.")
+        if self.arch == "thumb":
+            from ctcheck.binary.elf.attributes import thumb_variant
+
+            attributes = self.named.get(".ARM.attributes")
+            self.arch = thumb_variant(name, bytes(self.data(attributes)) if attributes else b"")
 
     def _architecture(self, machine: int) -> str:
-        if bytes(self.content[4:6]) == b"\2\1" and machine in _ARCHITECTURES:
-            return _ARCHITECTURES[machine]
+        if self.content[5] == 1 and (machine, self.word_bytes) in _ARCHITECTURES:
+            return _ARCHITECTURES[machine, self.word_bytes]
         number = int.from_bytes(self.content[18:20], "big" if self.content[5] == 2 else "little")
         raise InputError(
             f"{self.name} is for another architecture: {_OTHER_MACHINES.get(number, f'ELF machine {number}')}. "
-            "Build it for x86-64, AArch64 or 64-bit RISC-V."
+            "Build it for x86-64, AArch64, Cortex-M or RISC-V."
         )
 
     def _table(self, layout: struct.Struct, offset: int, entry_size: int, count: int, what: str) -> memoryview:
@@ -99,13 +110,13 @@ class Elf(files.File):
 
     @cached_property
     def sections(self) -> list[SectionHeader]:
-        offset, entry_size, count = self._section_table
+        (offset, entry_size, count), layout = self._section_table, _SECTION[self.word_bytes]
         if not offset:
             return []
         if not count:  # too many for the header's field, so the first entry holds the number
-            count = _SECTION.unpack(self._table(_SECTION, offset, entry_size, 1, "the section table"))[5]
-        table = self._table(_SECTION, offset, entry_size, count, "the section table")
-        return list(map(SectionHeader._make, _SECTION.iter_unpack(table)))
+            count = layout.unpack(self._table(layout, offset, entry_size, 1, "the section table"))[5]
+        table = self._table(layout, offset, entry_size, count, "the section table")
+        return list(map(SectionHeader._make, layout.iter_unpack(table)))
 
     @cached_property
     def segments(self) -> list[Segment]:
@@ -150,7 +161,16 @@ class Elf(files.File):
             return SymbolTable(self)
         table, large = tables[SHT_SYMTAB], tables.get(SHT_SYMTAB_SHNDX)
         strings = self.data(self.section(table.link))
-        return SymbolTable(self, bytes(self.data(table)), bytes(strings), bytes(self.data(large)) if large else b"")
+        entries = bytes(self.data(table)) if self.word_bytes == 8 else self._widened(self.data(table))
+        return SymbolTable(self, entries, bytes(strings), bytes(self.data(large)) if large else b"")
+
+    def _widened(self, symbols: memoryview) -> bytes:
+        """In the layout of 64-bit files, and without the mark that the value of a Thumb function has."""
+        entries, mark = struct.iter_unpack("<IIIBBH", symbols[: len(symbols) & -16]), machine(self.arch).code_mark
+        return b"".join(
+            struct.pack("<IBBHQQ", name, info, other, section, value & ~(mark * (info & 15 == STT_FUNC)), size)
+            for name, value, size, info, other, section in entries
+        )
 
     def is_function(self, entry: Entry) -> bool:
         if entry.type == STT_NOTYPE and entry.section < len(self.sections):
@@ -159,13 +179,34 @@ class Elf(files.File):
 
     def rela(self, tables: list[SectionHeader], index: int, content: bytes | memoryview) -> bytes:
         """An object's relocations for the section with that number and content, such that each stands alone."""
-        stored, combined = b"".join(whole_entries(self.data(table)) for table in tables), machine(self.arch).combined
+        combined = machine(self.arch).combined
         if combined is None:
-            return stored
-        listed = combined(list(map(Relocation._make, RELA.iter_unpack(stored))), self.symbols, index, bytes(content))
+            return b"".join(whole_entries(self.data(table)) for table in tables)
+        given = [each for table in tables for each in self._entries(table)]
+        listed = combined(given, self.symbols, index, bytes(content))
         return b"".join(
             RELA.pack(*each[:3], ((each.addend or 0) + (1 << 63)) % (1 << 64) - (1 << 63)) for each in listed
         )
+
+    def _entries(self, table: SectionHeader) -> list[Relocation]:
+        stored = self.data(table)
+        if self.word_bytes == 8:
+            return list(map(Relocation._make, RELA.iter_unpack(whole_entries(stored))))
+        layout = struct.Struct("<IIi" if table.type == SHT_RELA else "<II")
+        entries = layout.iter_unpack(stored[: len(stored) - len(stored) % layout.size])
+        return [Relocation(at, info & 0xFF, info >> 8, rest[0] if rest else None) for at, info, *rest in entries]
+
+    def is_read(self, table: SectionHeader) -> bool:
+        """Whether it is a table of relocations in the form that the architecture usually has."""
+        return table.type == (SHT_REL if machine(self.arch).has_addends_in_place else SHT_RELA)
+
+    def debug_address(self, index: int, offset: int) -> int:
+        return super().debug_address(index, offset) if self.word_bytes == 8 else self._debug_starts[index] + offset
+
+    @cached_property
+    def _debug_starts(self) -> list[int]:
+        """With short addresses, the sections are laid one after another."""
+        return list(itertools.accumulate((each.size + 2 & -2 for each in self.sections), initial=0))
 
     def has_dwarf(self, name: str) -> bool:
         return self.has_section(f"debug_{name}".encode())
@@ -199,12 +240,12 @@ class Elf(files.File):
         index, rules = self.sections.index(header), machine(self.arch).rules
         patched = bytearray(content)
         bases: dict[int, int] = {}
-        tables = [table for table in self.sections if table.type == SHT_RELA and table.info == index]
+        tables = [table for table in self.sections if self.is_read(table) and table.info == index]
         for offset, kind, number, addend in RELA.iter_unpack(self.rela(tables, index, content)):
             if number not in bases:
                 entry = self.symbols[number]
                 loaded = entry.section > 0 and self.section(entry.section).flags & SHF_ALLOC
-                bases[number] = files.section_address(entry.section if loaded else 0, entry.value)
+                bases[number] = self.debug_address(entry.section if loaded else 0, entry.value)
             size = rules[kind].field.size if kind in rules else 0
             value = (bases[number] + addend) % (1 << 8 * size)
             patched[offset : offset + size] = value.to_bytes(size, "little")

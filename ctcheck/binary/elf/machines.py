@@ -4,7 +4,7 @@ import importlib
 
 from ctcheck.binary.elf.relocations import RelocationTypes
 
-_MODULES = {"riscv64": "riscv"}
+_MODULES = {"riscv32": "riscv", "riscv64": "riscv", "thumbv7m": "thumb"}
 
 
 def machine(arch: str) -> RelocationTypes:

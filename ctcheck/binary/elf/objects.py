@@ -41,7 +41,7 @@ class ElfObject(Object):
         super().__init__(elf, path, linker)
         self.elf = elf
         self.machine = machine(elf.arch)
-        self.addend_in_slot = self.machine.addend_in_slot
+        self.addend_in_slot, self.code_mark = self.machine.addend_in_slot, self.machine.code_mark
 
     @cached_property
     def symbols(self) -> SymbolTable:
@@ -55,7 +55,7 @@ class ElfObject(Object):
         return self.elf.is_function(entry)
 
     def landing(self, call: int) -> Landing | None:
-        return self._landing_pads.of(call)
+        return None if self.elf.has_section(b".ARM.extab") else self._landing_pads.of(call)  # Arm's own are not read
 
     @cached_property
     def _landing_pads(self) -> LandingPads:
@@ -89,7 +89,7 @@ class ElfObject(Object):
 
     def relocations(self, index: int, section: Section) -> Patches:
         tables = self._relocation_tables.get(index, [])
-        if self.elf.section(index).flags & SHF_COMPRESSED or any(table.type != SHT_RELA for table in tables):
+        if self.elf.section(index).flags & SHF_COMPRESSED or not all(map(self.elf.is_read, tables)):
             return lambda start, end: [Patch(section.start, section.end, None)]
 
         @cache

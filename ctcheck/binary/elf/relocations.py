@@ -41,6 +41,8 @@ class RelocationTypes(NamedTuple):
     thread_block: Callable[[int, int], int]
     combined: Callable[[list[Relocation], SymbolTable, int, bytes], Iterable[Relocation]] | None = None
     global_pointer: bytes = b""  # the symbol that gives its value
+    has_addends_in_place: bool = False  # its tables are REL, and `combined` reads the addends
+    code_mark: int = 0  # is set in a pointer to a function
 
 
 def table_of(

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ctcheck.binary.elf.relocations import UNKNOWN, Relocation, RelocationTypes
-from ctcheck.binary.relocations import Field, Referent, Rule, integer
+from ctcheck.binary.relocations import Field, Referent, Rule, integer, scattered
 from ctcheck.binary.space import PAGE
 from ctcheck.binary.symbols import SymbolTable
 
@@ -16,20 +16,6 @@ _CASE = 1 << 9  # an entry of a jump table, in 64-bit code that lies in the lowe
 # A difference is an ADD or a SET, and then a SUB. Each maps to the type that sets a field of its size.
 _MINUENDS = {33: 54, 34: 55, 35: 56, 36: 2, 53: 53, 54: 54, 55: 55, 56: 56}
 _SUBTRAHENDS = (37, 38, 39, 40, 52)
-
-
-def _scattered(size: int, width: int, *parts: tuple[int, int, int]) -> Field:
-    """Each part is its position in the instruction, its width, and its place in the value, which has `width` bits."""
-
-    def encode(value: int, instruction: int) -> int | None:
-        if width and (value % 2 or not -(1 << width - 1) <= value < 1 << width - 1):
-            return None
-        for position, count, place in parts:
-            ones = (1 << count) - 1
-            instruction = instruction & ~(ones << position) | (value >> place & ones) << position
-        return instruction
-
-    return Field(size, encode)
 
 
 def _upper_part(value: int) -> int:
@@ -47,15 +33,15 @@ def _encode_call(value: int, pair: int) -> int | None:
 
 
 _UPPER, _CALL = Field(4, _encode_upper), Field(8, _encode_call)
-_LOWER = {24: _scattered(4, 0, (20, 12, 0)), 25: _scattered(4, 0, (7, 5, 0), (25, 7, 5))}
+_LOWER = {24: scattered(4, 0, (20, 12, 0)), 25: scattered(4, 0, (7, 5, 0), (25, 7, 5))}
 _SHORT_JUMP = (3, 3, 1), (11, 1, 4), (2, 1, 5), (7, 1, 6), (6, 1, 7), (9, 2, 8), (8, 1, 10), (12, 1, 11)
 _RULES = {
     0: Rule("nothing", "zero", integer(1)._replace(size=0)),
     1: Rule("symbol", "zero", integer(4)),
     _CASE: Rule("label", "zero", integer(4)),
     2: Rule("symbol", "zero", integer(8)),
-    16: Rule("branch", "place", _scattered(4, 13, (8, 4, 1), (25, 6, 5), (7, 1, 11), (31, 1, 12))),  # BRANCH
-    17: Rule("branch", "place", _scattered(4, 21, (21, 10, 1), (20, 1, 11), (12, 8, 12), (31, 1, 20))),  # JAL
+    16: Rule("branch", "place", scattered(4, 13, (8, 4, 1), (25, 6, 5), (7, 1, 11), (31, 1, 12))),  # BRANCH
+    17: Rule("branch", "place", scattered(4, 21, (21, 10, 1), (20, 1, 11), (12, 8, 12), (31, 1, 20))),  # JAL
     18: Rule("branch", "place", _CALL),  # CALL
     19: Rule("branch", "place", _CALL),  # CALL_PLT
     **{kind: Rule(referent, "place", _UPPER) for kind, referent in _UPPER_PARTS.items()},
@@ -64,11 +50,9 @@ _RULES = {
     26: Rule("symbol", "zero", _UPPER._replace(made=_upper_part)),  # HI20
     27: Rule("symbol", "zero", _LOWER[24]),  # LO12_I
     28: Rule("symbol", "zero", _LOWER[25]),  # LO12_S
-    44: Rule(
-        "branch", "place", _scattered(2, 9, (3, 2, 1), (10, 2, 3), (2, 1, 5), (5, 2, 6), (12, 1, 8))
-    ),  # RVC_BRANCH
-    45: Rule("branch", "place", _scattered(2, 12, *_SHORT_JUMP)),  # RVC_JUMP
-    53: Rule("symbol", "zero", _scattered(1, 0, (0, 6, 0))),  # SET6
+    44: Rule("branch", "place", scattered(2, 9, (3, 2, 1), (10, 2, 3), (2, 1, 5), (5, 2, 6), (12, 1, 8))),  # RVC_BRANCH
+    45: Rule("branch", "place", scattered(2, 12, *_SHORT_JUMP)),  # RVC_JUMP
+    53: Rule("symbol", "zero", scattered(1, 0, (0, 6, 0))),  # SET6
     54: Rule("symbol", "zero", integer(1)),  # SET8
     55: Rule("symbol", "zero", integer(2)),  # SET16
     56: Rule("symbol", "zero", integer(4)),  # SET32

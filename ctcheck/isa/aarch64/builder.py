@@ -1,7 +1,8 @@
 """Collects the operations of one instruction."""
 
 from ctcheck.isa.aarch64.places import Place
-from ctcheck.isa.building import BaseBuilder, Table, ones
+from ctcheck.isa.arm_flags import FlagBuilder
+from ctcheck.isa.building import Table, ones
 from ctcheck.isa.ir import Operand
 
 INTEGER = Table()  # a vector instruction may have the same mnemonic
@@ -10,11 +11,9 @@ UNPARSED = Table()  # the handler reads the operands' text itself
 
 _SHIFTS = {"lsl": "shift_left", "lsr": "shift_right", "asr": "shift_right_signed", "ror": "rotate_right"}
 _EXTENDED = {"b": 8, "h": 16, "w": 32, "x": 64}
-_FLAG_OF = {"eq": "zf", "hs": "cf", "mi": "nf", "vs": "vf"}
-_OPPOSITE = {"ne": "eq", "lo": "hs", "pl": "mi", "vc": "vs", "hi": "ls", "ge": "lt", "gt": "le"}
 
 
-class Builder(BaseBuilder):
+class Builder(FlagBuilder):
     """Every write replaces a whole register. A write to the zero register, whose name is empty, goes to a temporary."""
 
     def value(self, width: int, source: Place, modifier: Place | None = None) -> Operand:
@@ -37,21 +36,3 @@ class Builder(BaseBuilder):
         if how[0] == "s" and bits < width:
             return self.op("sign_extend", width, value, bits, out=out)
         return self.op("copy", bits, value, out=out)
-
-    def holds(self, code: str) -> str:
-        """A name that holds 1 if the flags meet a condition, until they next change."""
-        if code in _FLAG_OF:
-            return _FLAG_OF[code]
-        if code in _OPPOSITE:
-            return self.negate(self.holds(_OPPOSITE[code]))
-        if code == "ls":
-            return self.op("or", 1, self.negate("cf"), "zf")
-        if code == "lt":
-            return self.op("xor", 1, "nf", "vf")
-        if code == "le":
-            return self.op("or", 1, "zf", self.holds("lt"))
-        return self.op("copy", 1, 1)  # al and nv
-
-    def set_result_flags(self, width: int, result: Operand) -> None:
-        self.op("equal", width, result, 0, out="zf")
-        self.op("less_signed", width, result, 0, out="nf")

@@ -50,30 +50,14 @@ def _subtract(b: Builder, target: Place, first: Place, second: Place, modifier: 
     b.op("sub", target.width, *_difference_of(b, first, second, modifier), out=target.name)
 
 
-def _add_with_flags(b: Builder, width: int, x: Operand, y: Operand, out: str = "") -> None:
-    if isinstance(y, int) and y and not out:  # `cmn x, #5` is how compilers compare with -5
-        _subtract_with_flags(b, width, x, -y & ones(width))
-        return
-    b.op("carry", width, x, y, 0, out="cf")
-    b.op("add_overflow", width, x, y, 0, out="vf")
-    b.set_result_flags(width, b.op("add", width, x, y, out=out))
-
-
-def _subtract_with_flags(b: Builder, width: int, x: Operand, y: Operand, out: str = "") -> None:
-    b.negate(b.op("borrow", width, x, y, 0), out="cf")
-    b.op("equal", width, x, y, out="zf")
-    b.op("sub_overflow", width, x, y, 0, out="vf")
-    b.op("less_signed", width, b.op("sub", width, x, y, out=out), 0, out="nf")
-
-
 @INTEGER.lifts("adds")
 def _adds(b: Builder, target: Place, first: Place, second: Place, modifier: Place | None = None) -> None:
-    _add_with_flags(b, target.width, first.read, b.value(target.width, second, modifier), target.name)
+    b.add_with_flags(target.width, first.read, b.value(target.width, second, modifier), target.name)
 
 
 @INTEGER.lifts("subs")
 def _subs(b: Builder, target: Place, first: Place, second: Place, modifier: Place | None = None) -> None:
-    _subtract_with_flags(b, target.width, *_difference_of(b, first, second, modifier), target.name)
+    b.subtract_with_flags(target.width, *_difference_of(b, first, second, modifier), target.name)
 
 
 @INTEGER.lifts("adc")
@@ -88,19 +72,12 @@ def _sbc(b: Builder, target: Place, first: Place, second: Place) -> None:
 
 @INTEGER.lifts("adcs")
 def _adcs(b: Builder, target: Place, first: Place, second: Place) -> None:
-    width, terms = target.width, (first.read, second.read, "cf")
-    result = b.op("add_carry", width, *terms)
-    b.op("add_overflow", width, *terms, out="vf")
-    b.op("carry", width, *terms, out="cf")
-    b.set_result_flags(width, b.op("copy", width, result, out=target.name))
+    b.add_carry_with_flags(target.width, first.read, second.read, target.name)
 
 
 @INTEGER.lifts("sbcs")
 def _sbcs(b: Builder, target: Place, first: Place, second: Place) -> None:
-    width, terms = target.width, (*_difference_of(b, first, second, None), b.negate("cf"))
-    b.op("sub_overflow", width, *terms, out="vf")
-    b.negate(b.op("borrow", width, *terms), out="cf")
-    b.set_result_flags(width, b.op("sub_borrow", width, *terms, out=target.name))
+    b.subtract_borrow_with_flags(target.width, *_difference_of(b, first, second, None), target.name)
 
 
 def logic(b: Builder, kind: str, width: int, x: Operand, y: Operand, inverted: bool, out: str) -> str:

@@ -31,6 +31,7 @@ from ctcheck.taint.domains.linear import (
     Linear,
     Number,
     add,
+    as_narrow,
     atoms_in,
     from_terms,
     lone_atom,
@@ -149,6 +150,10 @@ class Constraints:
                 (low, high), (times, rest) = self.known.get(key, EVERYTHING), divmod(factor, dict(key.terms)[atom])
                 if low == high and not rest:
                     yield add(value, plus(key, -low), -times)
+
+    def wrapped(self, value: Number, width: int) -> Number:
+        """What a result of that width is kept as."""
+        return (width == 32 and as_narrow(value)) or self.truncated(value, width)
 
     def sign_extended(self, value: Number, width: int) -> Number:
         if width >= 64:

@@ -103,7 +103,7 @@ class Stack:
             region, (count, residue) = self.region_for(top, top)[0], top.alignment
             count, offset = min(count, _ALIGNMENT_BITS), top.constant - region.base.constant
             self._bases[key] = form = base(
-                region, 1 << count, residue & mask(count), self.layout.stack_addresses, offset
+                region, 1 << count, residue & mask(count), self.layout.stack_addresses, offset, self.layout.is_narrow
             )
             self._tops[form.terms[0][0]] = key[:2]
         return self._bases[key]

@@ -40,6 +40,9 @@ class Atom:
 
     An atom that was made where paths joined has a `gate`: a side, and its value on either. Where a later branch shows
     the side, the atom is that value again. `gates` counts how deep they nest.
+
+    An address that `is_narrow` has 32 bits. A form that counts from one stands for its own value modulo 2**32. That is
+    all that such a machine reads of a register, and it keeps a pointer linear although each sum may wrap.
     """
 
     def __init__(self, kind: str, known: Plain, bounds: Interval, args: tuple[Any, ...]) -> None:
@@ -54,6 +57,7 @@ class Atom:
         self.gates: int = max((arg.gates for arg in args if isinstance(arg, Linear)), default=0)
         self.gate: tuple[Linear, Number, Number] | None = None
         self.guards: tuple[Guards, ...] = ()
+        self.is_narrow = False
         self.extent: Number = 0  # of the buffer that starts here, which overlaps no other
         self.options: tuple[Number, ...] = ()
         self.keys: list[Linear] = []  # forms with other atoms that some constraint is about
@@ -163,6 +167,7 @@ def fresh(
     ones, unknown, _ = masks(known)
     atom = Atom(kind, known, bounds or (ones, ones | unknown), args)
     atom.options = tuple(options)
+    atom.is_narrow = kind == "choice" and any(map(is_narrow, atom.options))
     return atom.form
 
 
@@ -181,9 +186,12 @@ def gate(name: Linear, chooser: Linear, first: Number, second: Number) -> None:
         atom.gate, atom.gates, name.gates = (chooser, first, second), gates, gates
 
 
-def base(region: Region, alignment: int, residue: int, bounds: Interval, offset: int = 0) -> Linear:
+def base(
+    region: Region, alignment: int, residue: int, bounds: Interval, offset: int = 0, narrow: bool = False
+) -> Linear:
     """The address that lies `offset` bytes into a region."""
     atom = Atom("base", bits(residue, WORD & -alignment, 0, True), bounds, ())
+    atom.is_narrow = narrow
     if region:
         atom.region = atom.form.region = region
         atom.at = atom.form.at = region.origin + offset
@@ -361,6 +369,18 @@ def split_base(value: Number) -> tuple[Atom | None, Number]:
             others = tuple([term for term in value.terms if term is not found[0]])
             value._split = found[0][0], _shared(others, value.constant) if others else value.constant & WORD
     return value._split
+
+
+def is_narrow(value: object) -> bool:
+    """Whether it is an offset from a 32-bit address."""
+    root = split_base(value)[0] if isinstance(value, Linear) and value.pointer else None
+    return root is not None and root.is_narrow
+
+
+def as_narrow(value: Number) -> Linear | None:
+    """The simplest form with the same low 32 bits, if that is an offset from a 32-bit address."""
+    simple = reduced(value, 32) if isinstance(value, Linear) and value.pointer else None
+    return simple if isinstance(simple, Linear) and is_narrow(simple) else None
 
 
 def _is_wide_pointer(atom: Atom) -> bool:

@@ -28,6 +28,7 @@ ABSENT = Bits(0, WORD, WORD, True)  # in a view of the stack: ask the stack itse
 NULL_PAGE = 1 << 12
 _LOWEST_STACK = 1 << 16
 _ADDRESS_BITS = 57  # no processor gives a program more
+_HIGHEST_NARROW, _LARGEST_NARROW = 0xE000_0000, 1 << 28  # with 32 bits, an address and a size whose sum does not wrap
 _LOW_ADDRESSES = (NULL_PAGE, 1 << 31)  # of what code names by a 32-bit constant
 _REGION_BITS = 62
 _WIDEST_ALIGNMENT = 16  # bits
@@ -68,7 +69,7 @@ class Allocation(Region):
 
     def __init__(self, layout: "Layout", name: str, size: Number, least: int, filler: Plain, alignment: int) -> None:
         super().__init__(layout, name, filler)
-        self.base = base(self, alignment, 0, (NULL_PAGE, layout.highest))
+        self.base = base(self, alignment, 0, (NULL_PAGE, layout.highest), narrow=layout.is_narrow)
         self.size = size
         self.start, self.end = self.origin, self.origin + least
         self.near = range(self.origin >> PAGE_BITS, (self.origin >> PAGE_BITS) + tuning.NEAR_PAGES)
@@ -126,9 +127,9 @@ class Frames(Region):
     What a store without bounds may have put in any of them is kept as the spread of the region `left_out`.
     """
 
-    def __init__(self, layout: "Layout", misalignment: int) -> None:
+    def __init__(self, layout: "Layout", alignment: int, misalignment: int) -> None:
         super().__init__(layout, "the stack", PUBLIC_WORD)
-        self.base = base(self, 16, misalignment, layout.stack_addresses)
+        self.base = base(self, alignment, misalignment, layout.stack_addresses, narrow=layout.is_narrow)
         self.spare = self._filled
         self.left_out = Region(layout, "arguments that are left out", PUBLIC_WORD)
 
@@ -228,12 +229,13 @@ class Layout:
     def __init__(self, image: Image, arch: Architecture) -> None:
         self.image = image
         self.word = arch.word_bytes
-        self.highest = min(1 << _ADDRESS_BITS, mask(8 * self.word))
-        self.largest_size = self.highest // 2
+        self.is_narrow = self.word < 8
+        self.highest = _HIGHEST_NARROW if self.is_narrow else 1 << _ADDRESS_BITS
+        self.largest_size = _LARGEST_NARROW if self.is_narrow else self.highest // 2
         self.stack_addresses = (_LOWEST_STACK, self.highest)
         self.regions: list[Region] = []
         self.is_data_secret = False  # in the sections that nothing has touched so far
-        self.stack = Frames(self, arch.entry_misalignment)
+        self.stack = Frames(self, arch.stack_alignment, arch.entry_misalignment)
         self.errno = Allocation(self, "errno", 4, 4, PUBLIC_WORD, 4)
         self.on_save_reached: Callable[[], None] = lambda: None
         self._biases: dict[tuple[int, bool], Linear] = {}
@@ -252,15 +254,14 @@ class Layout:
 
     def bias(self, group: int, is_low: bool = False) -> Linear:
         """What is added to an address in the image to give the one in the process."""
+        is_low &= not self.is_narrow
         if (group, is_low) not in self._biases:
             if group == self.image.fixed_group:
                 start, root = 0, base(None, 1 << 63, 0, (0, 0))  # it marks a number as an address
             else:
                 alignment = self.image.alignment_of(group)
-                start, root = (
-                    group,
-                    base(None, alignment, group % alignment, _LOW_ADDRESSES if is_low else (NULL_PAGE, self.highest)),
-                )
+                bounds = _LOW_ADDRESSES if is_low else (NULL_PAGE, self.highest)
+                start, root = group, base(None, alignment, group % alignment, bounds, narrow=self.is_narrow)
             self._groups[root.terms[0][0]] = group, start
             bias = plus(root, -start)
             assert isinstance(bias, Linear)
@@ -289,6 +290,7 @@ class Layout:
         """The word that writable data holds there on entry."""
         if address not in self._variables:
             self._variables[address] = fresh(anything(8 * self.word, pointer=is_pointer), None, "global", (), address)
+            self._variables[address].terms[0][0].is_narrow = self.is_narrow
         return self._variables[address]
 
     def any_size(self) -> Linear:

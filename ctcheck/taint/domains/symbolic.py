@@ -14,11 +14,13 @@ from ctcheck.taint.domains.linear import (
     Linear,
     Number,
     add,
+    as_narrow,
     condition,
     derived,
     fresh,
     is_bit,
     is_from_globals,
+    is_narrow,
     is_truth,
     low_bits,
     negated,
@@ -37,6 +39,8 @@ COMPARING = ("equal", "less", "less_signed", "borrow", "carry", "sub_overflow", 
 def on_any_path(kind: str, width: int, args: Sequence[Number]) -> Value | None:
     """The result, where it does not depend on what is known along the path."""
     if width == 64 and (result := as_sum(kind, args)) is not None:
+        return result if is_simple(result) else None
+    if width == 32 and any(map(is_narrow, args)) and (result := as_narrow(as_sum(kind, args) or 0)):
         return result if is_simple(result) else None
     if width > 64 or any(
         isinstance(arg, Linear) and (arg.secret or arg.depth > 2 * tuning.DEEPEST_FORM) for arg in args
@@ -106,6 +110,10 @@ def comparison(kind: str, width: int, a: Number, b: Number, carry: Number = 0) -
         return None
     if kind == "carry" and 1 in (a, b):  # as a test for equality, which says more where a counter runs up to zero
         return condition("equal", width, b if a == 1 else a, mask(width))
+    if kind == "equal" and is_narrow(a) and is_narrow(b) and split_base(a)[0] is split_base(b)[0]:
+        a, b = split_base(a)[1], split_base(b)[1]
+        if isinstance(a, int) and isinstance(b, int):
+            return int(not a - b & mask(width))
     if kind == "carry":
         return condition("less", width, subtract(WORD, a), b) if isinstance(a, int) else _exceeds(width, a, b)
     if kind == "add_overflow":
@@ -164,17 +172,21 @@ def _arithmetic(kind: str, width: int, args: Sequence[Value], constraints: Const
         return result
     if any(form.secret for form in forms):
         total = as_sum(kind, numbers) if has_pointer else None
-        return None if total is None else constraints.truncated(total, width)
+        return None if total is None else constraints.wrapped(total, width)
     if kind == "shift_left" or (kind in ("add_carry", "sub_borrow") and not is_truth(numbers[-1])):
         numbers[-1] = constraints.truncated(numbers[-1], width)
     if (total := as_sum(kind, numbers)) is not None:
-        return constraints.truncated(total, width)
+        return constraints.wrapped(total, width)
     return _RULES[kind](constraints, width, *numbers) if kind in _RULES else None
 
 
 def _is_whole_pointer(value: Number | Bits, width: int) -> bool:
     root = split_base(value)[0] if isinstance(value, Linear) and width < 64 else None
-    return isinstance(value, Linear) and value.pointer and (width == 64 or bool(root and not root.bounds[1] >> width))
+    return (
+        isinstance(value, Linear)
+        and value.pointer
+        and (width == 64 or bool(root and (root.is_narrow or not root.bounds[1] >> width)))
+    )
 
 
 def _possible_ones(value: Number, width: int, constraints: Constraints) -> int:
@@ -202,16 +214,16 @@ def _and(constraints: Constraints, width: int, a: Number, b: Number) -> Number |
     start, end = trailing_zeros(b), b.bit_length()
     if not b or b != mask(end) - mask(start):
         if not _possible_ones(a, width, constraints) & ~b:
-            return constraints.truncated(a, width)
+            return constraints.wrapped(a, width)
         return derived("masked", bits(0, b), a, b) if b and isinstance(a, Linear) and is_from_globals(a) else None
-    return subtract(constraints.truncated(a, end), constraints.truncated(a, start) if start else 0)
+    return subtract(constraints.wrapped(a, end), constraints.truncated(a, start) if start else 0)
 
 
 def _or(constraints: Constraints, width: int, a: Number, b: Number) -> Number | None:
     if isinstance(b, int) and (moved := _on_known_bits(operator.or_, a, b, b)) is not None:
         return constraints.truncated(moved, width)
     if not _possible_ones(a, width, constraints) & _possible_ones(b, width, constraints):
-        return constraints.truncated(add(a, b), width)
+        return constraints.wrapped(add(a, b), width)
     if isinstance(b, int) and not b & b + 1:
         return constraints.truncated(plus(subtract(a, constraints.truncated(a, b.bit_length())), b), width)
     return constraints.truncated(a, width) if a is b else None
@@ -276,7 +288,7 @@ _RULES: dict[str, Callable[..., Number | None]] = {
 
 def _copy(constraints: Constraints, width: int, value: Value) -> Value | None:
     if isinstance(value, Linear) and width < 64:
-        return None if value.secret else constraints.truncated(value, width)
+        return (width == 32 and as_narrow(value)) or (None if value.secret else constraints.truncated(value, width))
     return extract(value, 0, width, constraints)
 
 

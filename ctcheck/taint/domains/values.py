@@ -7,7 +7,18 @@ from ctcheck.taint import tuning
 from ctcheck.taint.domains.bits import Bits, Plain, field, masks, with_field, with_secrecy
 from ctcheck.taint.domains.constraints import Constraints
 from ctcheck.taint.domains.intervals import window
-from ctcheck.taint.domains.linear import Linear, Number, add, fresh, from_terms, high_bits, low_bits, trailing_zeros
+from ctcheck.taint.domains.linear import (
+    Linear,
+    Number,
+    add,
+    as_narrow,
+    fresh,
+    from_terms,
+    high_bits,
+    is_narrow,
+    low_bits,
+    trailing_zeros,
+)
 
 Field = tuple[int, int, Linear]  # start, width, content
 
@@ -63,7 +74,7 @@ def number(value: Value, width: int, constraints: Constraints) -> Number | Bits:
     low = extract(value, 0, width, constraints)
     if not isinstance(low, Pack):
         return low
-    if not isinstance(low.rest, int) or len(low.fields) > 2:
+    if not isinstance(low.rest, int) or len(low.fields) > 2 or any(is_narrow(each[2]) for each in low.fields):
         return plain(low, constraints)
     total: Number = low.rest
     for start, _, content in low.fields:
@@ -102,7 +113,7 @@ def extract(value: Value, start: int, width: int, constraints: Constraints) -> V
     if isinstance(value, int | Bits):
         return field(value, start, width)
     rest, fields = _part(value, start, start + width, constraints)
-    return _packed(field(rest, start, width), [(at - start, size, content) for at, size, content in fields])
+    return _packed(field(rest, start, width), [(at - start, size, content) for at, size, content in fields], width)
 
 
 def insert(into: Value, value: Value, start: int, width: int, constraints: Constraints) -> Value:
@@ -112,7 +123,7 @@ def insert(into: Value, value: Value, start: int, width: int, constraints: Const
     middle, new_fields = _part(value, 0, width, constraints)
     above, high_fields = _part(into, start + width, _WIDEST, constraints)
     rest = with_field(with_field(above, below, 0, start) if start else above, middle, start, width)
-    return _packed(rest, [*low_fields, *((at + start, size, part) for at, size, part in new_fields), *high_fields])
+    return _packed(rest, [*low_fields, *((at + start, size, part) for at, size, part in new_fields), *high_fields], 64)
 
 
 _WIDEST = 4096
@@ -136,6 +147,8 @@ def _part(value: Value, start: int, end: int, constraints: Constraints) -> tuple
 
 
 def _cut(content: Linear, start: int, width: int, constraints: Constraints) -> Plain | Linear:
+    if (start, width) == (0, 32) and (pointer := as_narrow(content)):
+        return pointer
     if content.secret and not content.pointer and not start:
         return constraints.truncated(content, width)
     if content.pointer or content.secret or start not in (0, 32) or content.depth > 4:
@@ -143,10 +156,13 @@ def _cut(content: Linear, start: int, width: int, constraints: Constraints) -> P
     return shifted_right(constraints.truncated(content, start + width), start, constraints)
 
 
-def _packed(rest: Plain, fields: list[Field]) -> Value:
+def _packed(rest: Plain, fields: list[Field], width: int) -> Value:
+    """A narrow address says nothing of the bits above its field, so it stands alone only for a value no wider."""
     if not fields:
         return rest
-    return fields[0][2] if rest == 0 and len(fields) == 1 and not fields[0][0] else Pack(rest, tuple(fields))
+    start, size, content = fields[0]
+    is_whole = rest == 0 and len(fields) == 1 and not start and (size >= width or not is_narrow(content))
+    return content if is_whole else Pack(rest, tuple(fields))
 
 
 def segments(a: Value, b: Value, width: int) -> list[tuple[int, int]]:

@@ -1,6 +1,6 @@
 """The state in which a contract's calls begin."""
 
-from ctcheck.contract import Buffer, Call, Contract, Scalar
+from ctcheck.contract import Argument, Buffer, Call, Constant, Contract, Returned, Scalar
 from ctcheck.errors import InputError
 from ctcheck.isa.operations import mask
 from ctcheck.platform.calls import RETURN, CallPlan, value_of
@@ -8,7 +8,7 @@ from ctcheck.taint.context import Context
 from ctcheck.taint.domains import regions
 from ctcheck.taint.domains.bits import Bits, anything, between, bits
 from ctcheck.taint.domains.constraints import Constraints
-from ctcheck.taint.domains.linear import WORD, Number, add, atoms_in, fresh
+from ctcheck.taint.domains.linear import WORD, Number, add, atoms_in, fresh, plus
 from ctcheck.taint.domains.memory import Memory
 from ctcheck.taint.domains.regions import SECRET_WORD, WORDS, Data
 from ctcheck.taint.domains.state import State
@@ -26,6 +26,7 @@ class Entry:
         self.suspicious = suspicious
         self.layout.stack.spare = [Bits(0, WORD, WORD * suspicious, False)] * WORDS
         self.values: dict[str, Value] = {}
+        self._lengths = {name for buffer in contract.buffers for name, _ in buffer.size.terms}
         lengths: dict[str, Number] = {}
         for scalar in contract.scalars:
             factors = [factor for b in contract.buffers for name, factor in b.size.terms if name == scalar.name]
@@ -89,7 +90,8 @@ class Entry:
             registers[name] = anything(arch.registers[name], self.suspicious)
         arguments = [value_of(argument, image, self.values, layout.address) for argument in call.arguments]
         pointer = self.values[call.result.name] if call.result else None
-        for slot, value in plan.placed(arguments, pointer, layout.address(RETURN)).items():
+        caller, upper_halves = plus(layout.address(RETURN), arch.code_mark), list(map(self._upper_half, call.arguments))
+        for slot, value in plan.placed(arguments, pointer, caller, upper_halves).items():
             if isinstance(slot, str):
                 registers[slot] = value & mask(arch.registers[slot]) if isinstance(value, int) else value
             else:
@@ -100,6 +102,18 @@ class Entry:
             (plan.argument(index), each) for index, each in enumerate(call.arguments) if isinstance(each, Scalar)
         )
         state.trails = {slot: Trail(None, each.name) for slot, each in secrets if each.secret and isinstance(slot, str)}
+
+    def _upper_half(self, argument: Argument) -> Value:
+        """Of one that is passed in two 32-bit words. Only the lower half of an earlier result is kept."""
+        if isinstance(argument, Scalar) and argument.name not in self._lengths:
+            return between(0, argument.maximum >> 32, argument.secret)
+        return (
+            anything(32, True)
+            if isinstance(argument, Returned)
+            else argument.value >> 32
+            if isinstance(argument, Constant)
+            else 0
+        )
 
     def result(self, state: State, plan: CallPlan) -> Value:
         if isinstance(plan.result, str):

@@ -66,7 +66,7 @@ class Invariant:
     def __init__(self, context: Context, before: State, state: State, dead: Collection[object]) -> None:
         """`state` is the head one round after `before`. The `dead` registers are not read there."""
         self.context = context
-        self.widths = {name: width for name, width in context.arch.registers.items() if name not in dead}
+        self.widths = {name: width for name, width in context.program.widths.items() if name not in dead}
         self.count = fresh(anything(64))
         self.entry = state.constraints
         self.head = state

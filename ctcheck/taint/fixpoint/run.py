@@ -90,7 +90,7 @@ class _Calls:
 
     def _plan(self, number: int) -> CallPlan:
         call, address = self._calls[number]
-        plan = self._context.program.plan_call(address, len(call.arguments), call.result is not None)
+        plan = self._context.program.plan_call(address, len(call.arguments), call.result is not None, call.wide)
         self._context.stack.arguments_end = plan.stack_end
         return plan
 

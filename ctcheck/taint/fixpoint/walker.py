@@ -235,7 +235,7 @@ class Walker:
         block = self.program.block(graph.blocks[key]) if graph and key in graph.blocks else None
         dead, read = (block.dead, block.read) if block else ((), ())
         self._joins[key] += block is not None
-        into.join(state, self.context.arch.registers, dead, read, self._joins[key] <= tuning.MOST_GATED_JOINS)
+        into.join(state, self.program.widths, dead, read, self._joins[key] <= tuning.MOST_GATED_JOINS)
 
     def _partner(self, states: list[State], key: int, state: State, graph: Graph | None) -> State | None:
         """The one to join it with, if any. Every state goes on either way, so any choice is sound."""

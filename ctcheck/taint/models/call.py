@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from ctcheck.platform.calls import Slot
 from ctcheck.taint import tuning
 from ctcheck.taint.context import Detour
-from ctcheck.taint.domains.bits import anything, is_pointer
-from ctcheck.taint.domains.linear import Linear, Number, add
+from ctcheck.taint.domains.bits import Bits, anything, is_pointer
+from ctcheck.taint.domains.linear import WORD, Linear, Number, add
 from ctcheck.taint.domains.regions import HeapBlock
 from ctcheck.taint.domains.state import State
 from ctcheck.taint.domains.symbolic import apply
-from ctcheck.taint.domains.values import Value, secret_bits
+from ctcheck.taint.domains.values import Value, extract, secret_bits
 from ctcheck.taint.log import PathEndedError
 from ctcheck.taint.semantics.access import Access
 from ctcheck.taint.semantics.effects import length
@@ -117,8 +117,11 @@ class Call:
             save = self.state.memory.save_at(target)
             target = save.value if save else self.word_at(target)
         registers.update(dict.fromkeys(arch.flags, anything(1)))
-        registers[self.convention.result] = self.result
-        return target
+        is_plain = isinstance(self.result, int | Bits)
+        registers[self.convention.result] = (
+            extract(self.result, 0, 8 * arch.word_bytes, self.state.constraints) if is_plain else self.result
+        )
+        return self.offset(target, -arch.code_mark & WORD) if arch.code_mark else target
 
     def as_resolver(self) -> State:
         """The loader gives an IFUNC's resolver a description of the machine."""

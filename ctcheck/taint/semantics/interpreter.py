@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ctcheck.isa.ir import Op, Operand
+from ctcheck.isa.ir import POPPED, Op, Operand
 from ctcheck.isa.operations import evaluate
 from ctcheck.taint import tuning
 from ctcheck.taint.blocks import BINARY, LOAD, NAME, NAMING_LOAD, PURE, SAVE, STORE, TERNARY, UNARY, Block, Step
@@ -141,7 +141,8 @@ class Interpreter:
         if code in (LOAD, NAMING_LOAD):
             pointer = self._address(state, a, b)
             value = self.load(state, pointer, op.width >> 3)
-            if op.width == self._word_bits and (save := state.memory.save_at(pointer, out)):
+            register = self.context.arch.link_register if out == POPPED else out
+            if op.width == self._word_bits and (save := state.memory.save_at(pointer, register)):
                 value = self._restore(state, save, value)
             elif code == NAMING_LOAD and isinstance(value, Bits) and not value.secret:
                 value = self._name_in_memory(
@@ -241,7 +242,9 @@ class Interpreter:
         """Whether it is the return address, or the caller's stack pointer, which GCC keeps in a realigned frame."""
         frame = self.context.frames[-1]
         if self.context.arch.link_register:
-            return name == self.context.arch.link_register and value == frame.return_address
+            return name == self.context.arch.link_register and value == plus(
+                frame.return_address, self.context.arch.code_mark
+            )
         above_return_address = plus(frame.top, self.context.layout.word)
         return isinstance(value, Linear) and self.context.stack.canonical(value) == above_return_address
 

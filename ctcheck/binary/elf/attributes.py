@@ -1,0 +1,42 @@
+"""Which processors an Arm object is for, from its build attributes."""
+
+from collections.abc import Iterator
+
+from ctcheck.errors import InputError
+
+_ARCHITECTURE, _PROFILE, _COMPATIBILITY = 6, 7, 32
+_V7 = 10
+_MICROCONTROLLERS = (11, 12, 13, 16, 17)  # v6-M, v6S-M, v7E-M, and v8-M's baseline and mainline
+_HEADER = b"aeabi\0\1"  # the vendor, and the tag of what holds for the whole file
+
+
+def thumb_variant(name: str, content: bytes) -> str:
+    """ARMv7-M is apart, since Cortex-M3 ends a long multiplication early."""
+    start = content.find(_HEADER) + len(_HEADER)
+    size = int.from_bytes(content[start : start + 4], "little")
+    found = dict(_attributes(iter(content[start + 4 : start - 1 + size]))) if _HEADER in content else {}
+    if (found.get(_ARCHITECTURE), found.get(_PROFILE)) == (_V7, ord("M")):
+        return "thumbv7m"
+    if found.get(_ARCHITECTURE) in _MICROCONTROLLERS:
+        return "thumb"
+    raise InputError(
+        f"{name} is for another architecture: 32-bit Arm that is not marked as ARMv6-M, v7-M, v7E-M or v8.0-M. "
+        "Build it with an -mcpu from cortex-m0 to cortex-m35p."
+    )
+
+
+def _attributes(stream: Iterator[int]) -> Iterator[tuple[int, int]]:
+    """Those whose values are numbers."""
+    while tag := _number(stream):
+        is_text = tag in (4, 5) or (tag > _COMPATIBILITY and tag % 2)
+        if not is_text:
+            yield tag, _number(stream)
+        if is_text or tag == _COMPATIBILITY:
+            bytes(iter(lambda: next(stream, 0), 0))
+
+
+def _number(stream: Iterator[int]) -> int:
+    value = shift = 0
+    while (byte := next(stream, 0)) & 0x80:
+        value, shift = value | (byte & 0x7F) << shift, shift + 7
+    return value | byte << shift

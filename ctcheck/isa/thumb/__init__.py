@@ -1,0 +1,53 @@
+"""Thumb for ARMv6-M, v7E-M and v8-M, with the AAPCS calling convention."""
+
+from ctcheck.isa.ir import Architecture, ClientRequest, Convention, Decoded
+from ctcheck.isa.thumb.builder import FLAGS, GENERAL
+from ctcheck.isa.thumb.control import flow
+from ctcheck.isa.thumb.decoding import decode, is_dependent
+from ctcheck.isa.thumb.lifting import lift
+
+_AAPCS = Convention(
+    arguments=GENERAL[:4],
+    result="r0",
+    result_pointer="r0",
+    callee_saved=GENERAL[4:12],
+    stack_arguments=0,
+    variadics="integers",
+    aligns_pairs=True,
+)
+
+
+def _has_data_independent_timing(instruction: Decoded) -> bool:
+    """Arm gives no list for these processors."""
+    return False
+
+
+ARCHITECTURE = Architecture(
+    name="thumb",
+    word_bytes=4,
+    registers={**dict.fromkeys((*GENERAL, "tp"), 32), **dict.fromkeys(FLAGS, 1)},  # no instruction reads `tp`
+    flags=FLAGS,
+    stack_pointer="sp",
+    thread_pointer="tp",
+    link_register="lr",
+    entry_misalignment=0,
+    red_zone=0,
+    convention=_AAPCS,
+    go_convention=_AAPCS,
+    go_registers={},
+    dwarf_registers=dict(enumerate(GENERAL[:4])),
+    exception_registers=("r0", "r1"),
+    # Rotations of r12 by 3, 13, 29 and 19, and `orr r10, r10, r10`.
+    client_request=ClientRequest(bytes.fromhex("4feafc0c 4fea7c3c 4fea7c7c 4feafc4c 4aea0a0a"), "r4", "r3"),
+    address_text=r"#\w+$|(?<=\[)pc[^]]*",
+    decode=decode,
+    flow=flow,
+    lift=lift,
+    has_data_independent_timing=_has_data_independent_timing,
+    references="ctcheck.isa.thumb.references",
+    code_mark=1,
+    is_dependent=is_dependent,
+    stack_alignment=8,
+    has_timing_list=False,
+)
+BY_FORMAT = {"ELF": ARCHITECTURE}
