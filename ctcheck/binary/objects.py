@@ -136,7 +136,8 @@ class Object(Unit):
     def _by_section(self) -> dict[int, list[Entry]]:
         found = defaultdict(list)
         for entry in sorted(self.symbols, key=lambda entry: entry.value):
-            if entry.is_definition:
+            is_label = entry.binding == STB_LOCAL and not entry.type and self.symbols.name(entry).startswith(b".L")
+            if entry.is_definition and not is_label:  # RISC-V has one for each branch
                 found[entry.section].append(entry)
         return found
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 TLS_DESCRIPTOR_FUNCTION = "__tlsdesc_return"
 
+_MARKS = (b"$x", b"$d", b"$t", b".L")  # an assembler's own symbols
 _MOST_LABELS = 100  # that are passed over in search of the function around them
 
 
@@ -171,9 +172,10 @@ class Unit(ABC):
     def symbol_at(self, section: Section, address: int) -> Symbol | None:
         """The function or variable that holds an address. Assembly often gives no size, and has labels inside."""
         unsized = label = None
-        for found in itertools.islice(self.symbols_before(section, address), _MOST_LABELS):
+        named = (each for each in self.symbols_before(section, address) if not each.name.startswith(_MARKS))
+        for found in itertools.islice(named, _MOST_LABELS):
             entry = found.entry
-            if not found.name or found.name.startswith((b"$x", b"$d", b"$t", b".L")):
+            if not found.name:
                 continue
             if entry.size:
                 if address < self.address_of(entry) + entry.size:

@@ -65,8 +65,15 @@ class Code:
             if len(run) == count:
                 break
             at, size = run[-1].address + run[-1].size, min(4 * size, _LONGEST_CHUNK)
+        if run and self.arch.far_jump and self._calls_own_label(run[-1]):
+            run[-1] = self.arch.far_jump(run[-1])
         self._runs.update({each.address: (run, index) for index, each in enumerate(run)})
         return run, 0
+
+    def _calls_own_label(self, instruction: Decoded) -> bool:
+        kind, target = self.arch.flow(instruction)
+        function = self.image.function_at(instruction.address) if kind == "call" and target else None
+        return bool(function and target and function.address < target < function.address + function.size)
 
     def meanings(self, instructions: Sequence[Decoded]) -> list[Meaning]:
         """Of instructions that follow each other, with their addresses marked."""

@@ -131,5 +131,6 @@ class Architecture:
     stack_alignment: int = 16
     has_timing_list: bool = True  # its maker says which instructions have data-independent timing
     code_mark: int = 0  # is added to a return address, and to a pointer to a function
+    far_jump: Callable[[Decoded], Decoded] | None = None  # marks a call that only jumps within its function
     # Whether an instruction depends on one before it, so that it cannot be decoded by itself.
     is_dependent: Callable[[Decoded], bool] | None = None

@@ -102,10 +102,9 @@ def test_relocations_are_those_of_lld(tmp_path, target):
         tmp_path / "a.c", MAIN + OTHER, target, "-DFACTOR=2", "-ffunction-sections", "-fno-unwind-tables", flags
     )
     image = Image((unit,))
-    sections = [each for each in image.sections_beside(image.lookup("entry").address) if each.stored and not each.role]
+    sections = [each for each in image.sections_beside(image.lookup("entry").address) if not each.role]
+    sections.sort(key=lambda each: each.start)
     places = "".join(f"{each.name} {each.start:#x} : {{ *({each.name}) }}\n" for each in sections)
-    rest = [each for each in image.sections_beside(sections[0].start) if not each.stored]
-    places += "".join(f"{each.name} {each.start:#x} (NOLOAD) : {{ *({each.name}) }}\n" for each in rest)
     (tmp_path / "script").write_text(f"SECTIONS {{ {places} /DISCARD/ : {{ *(.ARM.exidx* .eh_frame) }} }}")
     llvm("ld.lld", "-O0", "-T", tmp_path / "script", unit, "-e", "entry", "-o", tmp_path / "out")
     linked = ELFFile(io.BytesIO((tmp_path / "out").read_bytes()))

@@ -105,7 +105,7 @@ class ElfObject(Object):
         place = section.start + relocation.offset
         rule = self.machine.rules.get(relocation.type)
         if rule is None:
-            return Patch(place, place + 8, None)
+            return Patch(place, place + self.elf.word_bytes, None)
         if rule.referent == "nothing":
             return Patch(place, place, b"")
         return self.patch(section, relocation.offset, rule, self.binding(relocation.symbol), relocation.addend or 0)

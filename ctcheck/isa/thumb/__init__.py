@@ -3,7 +3,7 @@
 from ctcheck.isa.ir import Architecture, ClientRequest, Convention, Decoded
 from ctcheck.isa.thumb.builder import FLAGS, GENERAL
 from ctcheck.isa.thumb.control import flow
-from ctcheck.isa.thumb.decoding import decode, is_dependent
+from ctcheck.isa.thumb.decoding import decode, far_jump, is_dependent
 from ctcheck.isa.thumb.lifting import lift
 
 _AAPCS = Convention(
@@ -39,13 +39,14 @@ ARCHITECTURE = Architecture(
     exception_registers=("r0", "r1"),
     # Rotations of r12 by 3, 13, 29 and 19, and `orr r10, r10, r10`.
     client_request=ClientRequest(bytes.fromhex("4feafc0c 4fea7c3c 4fea7c7c 4feafc4c 4aea0a0a"), "r4", "r3"),
-    address_text=r"#\w+$|(?<=\[)pc[^]]*",
+    address_text=r"#0x\w{7,}|(?<=\[)pc[^]]*",
     decode=decode,
     flow=flow,
     lift=lift,
     has_data_independent_timing=_has_data_independent_timing,
     references="ctcheck.isa.thumb.references",
     code_mark=1,
+    far_jump=far_jump,
     is_dependent=is_dependent,
     stack_alignment=8,
     has_timing_list=False,

@@ -4,7 +4,7 @@ from ctcheck.isa.arm_flags import OPPOSITES
 from ctcheck.isa.building import UnsupportedError, ones
 from ctcheck.isa.ir import Decoded, Flow, Operand
 from ctcheck.isa.thumb.builder import HANDLERS, Builder, Shift
-from ctcheck.isa.thumb.decoding import unguarded
+from ctcheck.isa.thumb.decoding import JUMP, RETURN, unguarded
 
 _CONDITIONAL = " ".join(f"b{code}" for code in OPPOSITES)
 _KINDS: dict[Flow, str] = {
@@ -23,7 +23,9 @@ def flow(instruction: Decoded) -> tuple[Flow, int | None]:
         return "branch", target
     if operands.startswith("pc") or operands.endswith("pc}"):
         return "return" if mnemonic == "pop" or operands in ("pc, lr", "pc, [sp], #4") else "jump", None
-    kind = "return" if (mnemonic, operands) == ("bx", "lr") else _FLOWS.get(mnemonic, "next")
+    if (mnemonic, operands) == ("bx", "lr") or instruction.operands.endswith(RETURN):
+        return "return", None
+    kind = "jump" if instruction.operands.endswith(JUMP) else _FLOWS.get(mnemonic, "next")
     is_direct = kind in ("jump", "branch", "call") and "#" in operands and not mnemonic.startswith("tb")
     return kind, int(operands.rpartition("#")[2], 0) & ones(32) if is_direct else None
 

@@ -3,6 +3,9 @@
 A block that only computes is a series of choices, and its instructions get their condition, as in `add.eq`. One that
 loads, stores or jumps takes another time or touches other addresses when it is skipped, so it is control flow. Each of
 its instructions ends with `@ in it`. It and the `it` may end with a guard, `@ if ne: #0x1234`, which then goes there.
+
+ARMv6-M makes a long jump with `bl`, and may return with `bx` through any register. Those end with `@ jump` or
+`@ return`, which change no operation.
 """
 
 import itertools
@@ -16,6 +19,7 @@ from ctcheck.isa.building import disassembler
 from ctcheck.isa.ir import Decoded
 
 UNKNOWN = ".inst"
+JUMP, RETURN = " @ jump", " @ return"
 
 _capstone = disassembler(capstone.CS_ARCH_ARM, capstone.CS_MODE_THUMB | capstone.CS_MODE_MCLASS | capstone.CS_MODE_V8)
 _BATCH, _LONGEST_BLOCK = 96, 18  # bytes
@@ -33,18 +37,22 @@ def is_dependent(instruction: Decoded) -> bool:
     return _INSIDE in instruction.operands
 
 
+def far_jump(call: Decoded) -> Decoded:
+    return call if is_dependent(call) else call._replace(operands=call.operands + JUMP)
+
+
 def unguarded(instruction: Decoded) -> tuple[Decoded, str, int]:
     """As it would be outside a block, and the condition and the target of its guard, if it has one."""
     if "@" not in instruction.operands:
         return instruction, "", 0
     guard = _GUARD.fullmatch(instruction.operands)
     text, condition, target = guard.groups() if guard else (instruction.operands, "", "0")
-    return instruction._replace(operands=text.removesuffix(_INSIDE)), condition, int(target, 0)
+    return instruction._replace(operands=text.partition(" @")[0]), condition, int(target, 0)
 
 
 def decode(code: bytes, address: int) -> Iterator[Decoded]:
     """It never stops inside a block. What Capstone cannot read is `.inst`."""
-    at = 0
+    at, popped = 0, ""
     while at + 2 <= len(code) and not address & 1:
         listed = _capstone().disasm_lite(bytes(code[at : at + _BATCH + _LONGEST_BLOCK]), address + at)
         batch, first = (_tidied(each, code[each[0] - address : each[0] - address + 4]) for each in listed), at
@@ -52,6 +60,9 @@ def decode(code: bytes, address: int) -> Iterator[Decoded]:
             found = [instruction]
             if _IT.fullmatch(instruction.mnemonic):
                 found = _block(instruction, list(itertools.islice(batch, len(instruction.mnemonic) - 1)))
+            elif (instruction.mnemonic, f"{{{instruction.operands}}}") == ("bx", popped):
+                found = [instruction._replace(operands=instruction.operands + RETURN)]
+            popped = instruction.operands if instruction.mnemonic == "pop" else popped * ("sp" in instruction.operands)
             if not found:
                 break
             yield from found

@@ -68,7 +68,9 @@ def lift(instruction: Decoded) -> Meaning:
     alone, guard, target = unguarded(instruction)
     mnemonic, _, condition = alone.mnemonic.rpartition(".")
     if not (guard or (mnemonic and condition)):
-        return _lift_alone(alone)
+        meaning = _lift_alone(alone)
+        is_marked = alone is not instruction and meaning.flow != "unsupported"
+        return meaning._replace(flow=control.flow(instruction)[0]) if is_marked else meaning
     meaning = _lift_alone(alone if guard else alone._replace(mnemonic=mnemonic))
     if meaning.flow != "next":
         return Meaning((), "unsupported", note=meaning.note or "only the last instruction of a block may jump")
