@@ -180,6 +180,14 @@ def test_it_blocks(tmp_path):
 
 
 @pytest.mark.parametrize("target", NARROW)
+def test_the_first_page_does_not_end_a_call(tmp_path, target):
+    source = "int after(char *table, int i) { return *(volatile int *)4 + *(volatile char *)(table + i); }"
+    unit = built(tmp_path / "a.c", source, target)
+    assert verify(Target((unit,), parse("after(public table[4], secret i <= 3)"))).verdict == "leak"
+    assert verify(Target((unit,), parse("after(public table[4], 0)"))).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("target", NARROW)
 def test_hooks_and_lines(tmp_path, target):
     unit = built(tmp_path / "a.c", HOOKS.partition("__asm__")[0], target, "-g", "-ffunction-sections")
     expected = {"hooked(secret x)": "leak", "unhooked(secret x)": "proved"}

@@ -54,7 +54,8 @@ class Resolver:
                 for form in listed(address, constraints, tuning.MOST_PLACES)
                 for each in followed(context, state, form)
             ]
-        found = [self._areas(state, form, size) for form in forms if not _is_null(form, constraints)]
+        skips_null = may_be_null or not self.layout.is_narrow  # a microcontroller has memory at address 0
+        found = [self._areas(state, form, size) for form in forms if not (skips_null and _is_null(form, constraints))]
         if len(found) < len(forms) and not may_be_null:
             may_fault(context, state)
         if not found and self._bounded(constraints, size)[0] > 0 and not may_be_null:
