@@ -16,6 +16,8 @@ extern "C" {
 void *malloc(size_t), *calloc(size_t, size_t), *realloc(void *, size_t), free(void *), abort(void);
 int *__errno_location(void);
 unsigned long getauxval(unsigned long);
+typedef int pthread_once_t;
+int pthread_once(pthread_once_t *, void (*)(void));
 #ifdef __cplusplus
 }
 #endif
@@ -24,6 +26,7 @@ unsigned long getauxval(unsigned long);
 #define memmove __builtin_memmove
 #define memset __builtin_memset
 #define memcmp __builtin_memcmp
+#define strlen __builtin_strlen
 #define errno (*__errno_location())
 #define ENOENT 2
 #define ENOMEM 12

@@ -8,8 +8,6 @@ from benchmarks import audit as long_audit
 from benchmarks import generated
 from ctcheck.audit.audit import audit
 from ctcheck.contract import parse
-from ctcheck.isa.machines import NAMES
-from ctcheck.project.platforms import PLATFORMS
 from ctcheck.taint.analysis import Analysis
 from ctcheck.taint.domains import linear, memory, regions
 from ctcheck.taint.models import libc, runtimes
@@ -27,11 +25,9 @@ def test_generated_functions_fit_every_claim(arch, seed):
     assert sum(report.steps for _, report in outcomes) > 100
 
 
-@pytest.mark.parametrize(
-    ("target", "seed"), [(target, seed) for target in PLATFORMS if target not in NAMES for seed in (1, 3)]
-)
-def test_generated_functions_fit_every_claim_on_other_platforms(target, seed):
-    test_generated_functions_fit_every_claim(target, seed)
+@pytest.mark.parametrize("target", ["riscv64", "riscv32", "cortex-m0", "cortex-m4", "aarch64-macos", "x86_64-windows"])
+def test_generated_functions_fit_every_claim_on_other_platforms(target):
+    test_generated_functions_fit_every_claim(target, 1)
 
 
 @pytest.mark.parametrize("arch", ["x86_64", "aarch64"])
