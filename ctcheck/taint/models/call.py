@@ -121,7 +121,12 @@ class Call:
         registers[self.convention.result] = (
             extract(self.result, 0, 8 * arch.word_bytes, self.state.constraints) if is_plain else self.result
         )
-        return self.offset(target, -arch.code_mark & WORD) if arch.code_mark else target
+        return self.code_at(target)
+
+    def code_at(self, pointer: Value) -> Value:
+        """Where a pointer to code leads."""
+        mark = self.context.arch.code_mark
+        return self.offset(pointer, -mark & WORD) if mark else pointer
 
     def as_resolver(self) -> State:
         """The loader gives an IFUNC's resolver a description of the machine."""

@@ -178,7 +178,7 @@ def _end_catch(call: Call) -> None:
 def _once(call: Call) -> None:
     """Nothing is known of its flag, so it may call the function or not."""
     _change_flag(call)
-    call.callback, call.result = call.argument("function"), 0
+    call.callback, call.result = call.code_at(call.argument("function")), 0
 
 
 def _change_flag(call: Call, size: int = 4) -> None:
