@@ -3,6 +3,7 @@
 import importlib
 import shutil
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ _REPORTS = {
     "markdown": "verify_markdown",
     "waivers": "verify_waivers",
 }
+_SECONDS_PER_LINE = 10  # of progress, in a log
 
 
 def _extra_reports(context: click.Context, parameter: click.Parameter, texts: Sequence[str]) -> list[tuple[str, Path]]:
@@ -69,13 +71,19 @@ def render(format_name: str, results: Sequence[VerifyResult], selection: Selecti
     return str(report.render(results) if format_name == "waivers" else report.render(results, everything))
 
 
-def _show_work(target: Target, share: float, function: str) -> None:
-    """A log that is no terminal gets a line too, so that CI does not take a long check for a hung one."""
-    line = printable(f"{target.contract.function}: {share:.0%} of the budget is spent, now in {function}")
-    if sys.stderr.isatty():
-        progress(line[: shutil.get_terminal_size().columns - 1])
-    elif round(share * 100) % 20 < 5:
-        click.echo(f"ctcheck: {line}", err=True)
+class _WorkShown:
+    """A log that is no terminal gets a line now and then too, so that nobody takes a long check for a hung one."""
+
+    def __init__(self) -> None:
+        self._last = time.monotonic()
+
+    def __call__(self, target: Target, share: float, function: str) -> None:
+        line = printable(f"{target.contract.function}: {share:.0%} of the budget is spent, now in {function}")
+        if sys.stderr.isatty():
+            progress(line[: shutil.get_terminal_size().columns - 1])
+        elif time.monotonic() > self._last + _SECONDS_PER_LINE:
+            self._last = time.monotonic()
+            click.echo(f"ctcheck: {line}", err=True)
 
 
 @click.command("verify")
@@ -121,7 +129,7 @@ def command(
         jobs=jobs,
         skipped=skipped,
         on_result=show,
-        on_progress=_show_work,
+        on_progress=_WorkShown(),
     )
     progress("")
     emit_all(lambda name: render(name, results, selection, everything), [*also, (format_name, output)])

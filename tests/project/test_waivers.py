@@ -38,6 +38,14 @@ def test_covers_only_the_contract_that_it_names(verify):
     assert [result["findings"][0]["waiver"] for result in results] == ["Accepted.", None]
 
 
+@pytest.mark.parametrize("functions", ['["f", "g"]', '"*"', '["[f]", "g"]'])
+def test_one_waiver_can_cover_several_contracts(verify, functions):
+    status, results = verify(SOURCE, WAIVER.replace('"f"', functions))
+    assert (status, verdicts(results)) == (0, ["waived", "waived"])
+    _, results = verify(REPAIRED, WAIVER.replace('"f"', functions))
+    assert [len(result["stale_waivers"]) for result in results] == [1, 0]
+
+
 @pytest.mark.parametrize(
     "waiver",
     [

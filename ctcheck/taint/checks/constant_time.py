@@ -94,8 +94,11 @@ class Explained(ConstantTime):
                 state.trails.pop(name, None)
 
     def _trail_to(self, kind: Kind, state: State) -> Trail | None:
-        return (
-            _shortest(state, self._instruction.addressing) if self._instruction and kind == "address" else self._current
+        if self._instruction and kind == "address":
+            return _shortest(state, self._instruction.addressing)
+        block = self.context.block  # a branch may use a flag or a register as it is, with no step that reads it
+        return self._current or (
+            _shortest(state, map(str, (block.last.condition, block.last.target))) if block else None
         )
 
     def _extended(self, trail: Trail | None, action: str, loss: str = "") -> Trail:
