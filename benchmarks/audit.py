@@ -58,7 +58,9 @@ def of_csmith(job: tuple[str, int]) -> list[Outcome]:
 def of_survey(words: tuple[str, ...]) -> list[Outcome]:
     sysroot = Path(words[words.index("--sysroot") + 1]) if "--sysroot" in words else None
     pins = tuple(word.removeprefix("--pin=") for word in words if word.startswith("--pin="))
-    target = Target((Path(words[-2]),), parse(words[-1]), sysroot=sysroot, settings=Settings(pins=pins))
+    target = Target(
+        (Path(words[-2]),), parse(words[-1]), sysroot=sysroot, settings=Settings(pins=pins, trust_pointers=True)
+    )
     name, most_steps = f"{words[-2]} {words[-1]}", 200_000
     report = audit(target, 1, most_steps)
     return [
@@ -77,7 +79,7 @@ def outcomes(options: argparse.Namespace) -> Iterator[list[Outcome]]:
 
         chosen = [each.words for each in subjects() if all(word in str(each) for word in options.k.split())]
         return ordered_map(of_survey, chosen, options.jobs)
-    count = options.functions // BATCH if options.code == "generated" else options.functions
+    count = (options.functions or 20_000) // BATCH if options.code == "generated" else options.functions or 200
     jobs = [(arch, options.first_seed + seed) for seed in range(count) for arch in options.arch or NAMES]
     return ordered_map(of_generated if options.code == "generated" else of_csmith, jobs, options.jobs)
 
@@ -86,7 +88,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("code", choices=("survey", "generated", "csmith"))
     parser.add_argument("-k", default="", metavar="TEXT", help="only the survey's checks that hold each word")
-    parser.add_argument("--functions", type=int, default=20_000, help="on each architecture")
+    parser.add_argument("--functions", type=int, help="on each architecture")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--arch", action="append", choices=PLATFORMS)
     parser.add_argument("--jobs", type=int)

@@ -29,6 +29,7 @@ PACKAGES = (
     "libmbedcrypto7", "libsecp256k1-1",
 )  # fmt: skip
 MOST_SECONDS = 30  # of CPU time, after which a run counts as undecided
+TRUST = "--trust-pointers"  # a check is made again with this if a doubt suggests it
 SIZED = (
     "crypto_hash_sha512(out h[64], secret m[{0}], {1})",
     "crypto_stream_chacha20_xor(out c[{0}], secret m[{0}], {1}, public nonce[8], secret k[32])",
@@ -114,13 +115,16 @@ def confirm(subject: Subject) -> str:
     findings = run("verify", *subject.words, seconds=4 * MOST_SECONDS).result["findings"]
     if shown := sum(bool(finding["witness"]) for finding in findings):
         return f"witnesses for {shown} of {len(findings)} findings"
-    pins = [word for word in subject.words if word.startswith("--pin")]  # memcheck sees what the machine picks
+    pins = [word for word in subject.words if word.startswith(("--pin", TRUST))]  # memcheck sees what the machine picks
     words = [word for word in subject.words if word not in pins]
     return "memcheck" if run("memcheck", "--no-verify", "--timeout=120", *words).result["verdict"] == "leak" else ""
 
 
 def examine(subject: Subject, confirming: bool) -> Row:
     timed = run("verify", "--no-witnesses", *subject.words)
+    if timed.result["verdict"] == "inconclusive" and any(TRUST in each["reason"] for each in timed.result["doubts"]):
+        subject = subject._replace(words=(TRUST, *subject.words))
+        timed = run("verify", "--no-witnesses", *subject.words)
     row = Row(subject, timed, confirm(subject) if confirming and timed.result["verdict"] == "leak" else "")
     places = dict.fromkeys(f"{each['kind']} in {each['location']['function']}" for each in timed.result["findings"])
     reasons = dict.fromkeys(doubt["reason"] for doubt in timed.result["doubts"])
@@ -134,18 +138,20 @@ def examine(subject: Subject, confirming: bool) -> Row:
 
 
 def table(rows: Sequence[Row]) -> None:
-    print("\n| Library | Checks | Proved | Leak | Of those unconfirmed | Undecided | Median s | Longest s | Most MB |")
-    print("|---|" + "--:|" * 8)
+    counts = f"Checks | Proved | Of those with `{TRUST}` | Leak | Of those unconfirmed | Undecided"
+    print(f"\n| Library | {counts} | Median s | Longest s | Most MB |\n|---|" + "--:|" * 9)
     groups = {
         name: [row for row in rows if row.subject.library == name] for name in Counter(r.subject.library for r in rows)
     }
     for name, group in (*groups.items(), ("All", rows)):
         verdicts, seconds = Counter(row.verdict for row in group), [row.run.seconds for row in group]
         unconfirmed = sum(row.verdict == "leak" and not row.evidence for row in group)
+        trusting = sum(row.verdict == "proved" and TRUST in row.subject.words for row in group)
         undecided = len(group) - verdicts["proved"] - verdicts["leak"]
         print(
-            f"| {name} | {len(group)} | {verdicts['proved']} | {verdicts['leak']} | {unconfirmed} | {undecided} "
-            f"| {statistics.median(seconds):.2f} | {max(seconds):.1f} | {max(r.run.megabytes for r in group):.0f} |"
+            f"| {name} | {len(group)} | {verdicts['proved']} | {trusting} | {verdicts['leak']} | {unconfirmed} "
+            f"| {undecided} | {statistics.median(seconds):.2f} | {max(seconds):.1f} "
+            f"| {max(r.run.megabytes for r in group):.0f} |"
         )
 
 

@@ -98,6 +98,9 @@ def settings_options(command: Command) -> Command:
             metavar="FACTOR",
             help="Allow each contract this many times the usual work, which takes about a minute.",
         ),
+        click.option(
+            "--trust-pointers", is_flag=True, help="A writable pointer is set only by code that plainly names it."
+        ),
         click.option("--secret-global", "secret_globals", multiple=True, metavar="SYMBOL", help="This data is secret."),
         click.option(
             "--random-source",
@@ -135,6 +138,7 @@ class Selection:
     sysroot: Path | None = None
     pins: tuple[str, ...] = ()
     policy: Literal["default", "dit"] | None = None
+    trust_pointers: bool = False
     secret_globals: tuple[str, ...] = ()
     random_sources: Sequence[RandomSource] = ()
     budget: float = 1
@@ -186,6 +190,7 @@ class Selection:
             pins=settings.pins + self.pins,
             policy=self.policy or settings.policy,
             budget=self.budget,
+            trust_pointers=self.trust_pointers or settings.trust_pointers,
         )
 
     def wants(self, contract: Contract) -> bool:

@@ -42,6 +42,7 @@ class Settings:
     pins: tuple[str, ...] = ()
     policy: Literal["default", "dit"] = "default"
     budget: float = 1  # times the usual
+    trust_pointers: bool = False
 
     @property
     def functions(self) -> tuple[str, ...]:

@@ -98,7 +98,9 @@ class _Audit(Pair):
         self._frames: list[_Frame] = []
         self._visits: list[Visit] = []
         self._sites: tuple[int, ...] = ()
-        self.set_pointers(choice // 2)
+        self._is_forced = (
+            any(len(self.log.pointers[each]) > 1 for each in self.set_pointers(choice // 2)) and choice > 1
+        )
         if choice % 4 > 1:
             set_flags(self, random)
         values = (
@@ -228,6 +230,8 @@ class _Audit(Pair):
                 pieces = (Access(access.address + at, 1, access.writes) for at in range(access.size))
                 is_claimed = all(any(self._covers(touched, piece, False) for touched in claimed) for piece in pieces)
             if access.size and access.address != return_address and not is_claimed:
+                if self._is_forced and self._address in self.log.assuming:  # no real run may have that pointer
+                    raise StopError("it overflows an object, with a pointer that the audit has set")
                 self._fail(f"it makes {access}, and the engine claimed {claimed} from {self._frames[0].stack}")
 
     def _covers(self, touched: Touched, access: Access, is_whole: bool) -> bool:

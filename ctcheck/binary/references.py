@@ -34,6 +34,12 @@ class References:
                 break
         return names
 
+    def variables_in(self, section: Section) -> list[range]:
+        """Those whose symbols have a size."""
+        unit = self._owner(section.start)
+        symbols = unit.symbols_before(section, section.end - 1) if unit else ()
+        return [range(each.address, each.address + each.entry.size) for each in symbols if each.entry.size]
+
     def is_exported(self, address: int) -> bool:
         """Whether code outside the binary can name it."""
         unit, names = self._owner(address), self._global_names(address)

@@ -73,6 +73,10 @@ class Table:
         value = self._values.get(key, default)
         return value if _is_text(value) else self.fail(f"`{key}` must be a string, in quotes.")
 
+    def flag(self, key: str, default: bool) -> bool:
+        value = self._values.get(key, default)
+        return value if isinstance(value, bool) else self.fail(f"`{key}` must be true or false, without quotes.")
+
     def texts(self, key: str) -> tuple[str, ...]:
         """One string stands for a list of it."""
         values = self._listed(key)

@@ -56,7 +56,7 @@ class Program:
     def functions(self) -> "Functions":
         from ctcheck.taint.points_to.functions import Functions
 
-        return Functions(self.image)
+        return Functions(self.image, self.settings.trust_pointers)
 
     def pinned(self, targets: list[int]) -> list[int]:
         """Of the implementations that code can choose from, those that the user has asked for."""

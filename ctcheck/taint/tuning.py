@@ -93,7 +93,9 @@ MOST_CASES = 16  # implementations that are each checked by themselves
 NEAREST_BLOCKS = 12  # after a dispatch, in which its implementation is looked for
 
 # The search for a pointer's writers. Past one of these, the pointer is unbounded
+MOST_CODE = 1 << 20  # bytes in one file
 MOST_WRITERS = 1000
+WIDEST_INDEX = 1 << 20
 MOST_POINTERS = 256
 LONGEST_TRACE = 12
 MOST_TRACES = 8

@@ -62,9 +62,8 @@ FAULTS = {
         "self.owned.pop(key, None)", "pass",
     ),
     "an indexed store stays where its base lies": (
-        "dispatches(secret k[2])", "install(201)", writers.Writers._strays,
-        "for word, (variable, room) in self._watched.items():",
-        "for word, (variable, room) in (each for each in self._watched.items() if term.offset in each[1].variable):",
+        "dispatches(secret k[2])", "install(201)", writers.Writers._may_stray,
+        "if not term.is_unbounded:", "if True:\n        return term.offset in variable\n    if False:",
     ),
     "a pointer that callers set stays null": (
         "follows(secret k[1], public n)", "keep(public r[4] align 4)", writable.followed,

@@ -26,6 +26,7 @@ functions = [
 ]
 policy = "dit"
 pins = "f_avx2"
+trust_pointers = true
 secret_globals = ["key"]
 random_sources = [{ function = "rng", buffer = 1, length = 2 }]
 ensures = "r == k"
@@ -80,6 +81,7 @@ def test_every_key(tmp_path):
         (Release("expand", "return", "The seed is published.", 1, 8, 40),),
         ("f_avx2",),
         "dit",
+        trust_pointers=True,
     )
     assert matrix.builds == [("aarch64", "gcc", "-O2 -fno-inline")]
     assert matrix.settings == Settings(random_sources=(RandomSource("randombytes"),))
@@ -110,6 +112,7 @@ def test_as_people_save_it(tmp_path, saved):
         (CHECK.replace('"a.o"', "3"), "`binary` must be"),
         (CHECK.replace("secret", "?"), "not filled in"),
         (CHECK.replace("secret", "\nsecret"), 'line 3.*between """'),
+        (CHECK + "trust_pointers = 'no'", "must be true or false"),
         (CHECK + "policy = 'strict'", "Choose from: default, dit"),
         (CHECK + "run = ['prove']", "without `ensures`"),
         (CHECK + "[[waiver]]\nfunction = 'f'\nkind = 'branch'\nreason = ' '", "`reason` is empty"),

@@ -7,7 +7,7 @@ import pytest
 
 from ctcheck import toolchain
 from ctcheck.binary.image import load
-from ctcheck.taint.points_to.functions import LARGEST_READ_WHOLE, Functions
+from ctcheck.taint.points_to.functions import Functions
 from ctcheck.taint.points_to.pointers import Pointers
 
 PRELUDE = """
@@ -211,22 +211,44 @@ def test_two_pointers_stored_as_one_vector(build, arch):
 
 
 @pytest.mark.parametrize("arch", ["x86_64", "aarch64"])
-@pytest.mark.parametrize("padding", [0, LARGEST_READ_WHOLE])
-def test_a_stripped_library_gives_no_fewer_targets(build, arch, padding, tmp_path):
-    """In a small one, any address that is lost may lead to any pointer in its section."""
-    source = SOURCE + f'void padding(void) {{ __asm__(".fill {padding // 4}, 4, 0"); }}'
-    named = build(arch, "gcc", "-O2 -fPIC -shared -nostdlib", source)
+def test_a_stripped_library_gives_no_fewer_targets(build, arch, tmp_path):
+    """Any address that is lost may lead to any pointer in its section, unless the user trusts that none does."""
+    named = build(arch, "gcc", "-O2 -fPIC -shared -nostdlib")
     subprocess.run([f"{arch}-linux-gnu-strip", named, "-o", tmp_path / "stripped.so"], check=True)
     full, stripped = load((named,)), load((tmp_path / "stripped.so",))
-    complete = []
-    for name, offset in (*BOUNDED, *((name, 0) for name in UNBOUNDED)):
-        address = full.lookup(name).address + offset
-        exact, guessed = stored_pointers(full, address), stored_pointers(stripped, address)
-        assert guessed.unnamed and guessed.is_local == bool(padding)
-        if guessed.complete:
-            assert exact.complete and set(guessed.targets) >= set(exact.targets), name
-            complete.append(name)
-    assert {"selected", "switched", "passed"} <= set(complete) if padding else not complete
+    trusting = Pointers(Functions(stripped, is_trusting=True))
+    for name in ("selected", "switched", "passed"):
+        address = full.lookup(name).address
+        stored = stored_pointers(stripped, address)
+        assert stored.unnamed and not stored.complete
+        assert trusting.stored_at(address)[:2] == stored_pointers(full, address)[:2]
+
+
+TABLES = """
+POINTER(hook)
+static int counts[256], later[256];
+int read_count(int i) { return counts[i & 255] + later[i & 255]; }
+"""
+HARMLESS = {
+    "a masked index": "void f(int i) { counts[i & 255] = i; }",
+    "a byte as the index": "void f(unsigned char *p) { counts[*p] = 1; }",
+    "a checked index": "void f(unsigned long i) { if (i < 200) counts[i] = choose(); }",
+    "a loop from the start": "void f(int n) { for (int i = 0; i < n; i++) counts[i] = choose(); }",
+}
+FOLDED = {
+    "a store": "void f(long i) { counts[i - 300000] = 1; }",
+    "a loop that skips its first rounds": """
+        void f(long n) { for (long i = 0; i < n; i++) if (choose() && i >= 300000) counts[i - 300000] = 1; }""",
+    "a loop from anywhere": "void f(long i, long n) { for (; i < n; i++) later[i - 300000] = choose(); }",
+}
+
+
+@pytest.mark.parametrize("arch", ["x86_64", "aarch64"])
+@pytest.mark.parametrize("kind", [*HARMLESS, *FOLDED])
+def test_an_index_into_another_section_of_a_linked_file(build, arch, kind):
+    """With no relocation to say which variable an address means, only the index's bounds can show it."""
+    image = load((build(arch, "gcc", "-O2 -fPIC -shared -nostdlib", PRELUDE + TABLES + (HARMLESS | FOLDED)[kind]),))
+    assert targets(image, "hook")[0].complete == (kind in HARMLESS)
 
 
 @pytest.mark.parametrize("arch", ["x86_64", "aarch64"])

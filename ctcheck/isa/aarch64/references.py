@@ -9,6 +9,8 @@ from ctcheck.isa.operations import signed
 
 ANCHOR_REACH = range(-256, 4096)  # GCC reaches a file's variables at these offsets from one address
 SECOND_RESULT = "x1"
+TAKEN_IF_LOW = {"b.lo": True, "b.ls": True, "b.hi": False, "b.hs": False}  # the unsigned branches after `cmp`
+_NEAR_USES = b"\x10\x30\x50\x70\x58\x5c\x9c"  # the top bytes of `adr` and of loads of literals
 _PAGE = 0x1000
 _LONGEST_FUNCTION = 1 << 18
 
@@ -42,8 +44,7 @@ def _page_takers(code: bytes, start: int, page: int) -> Iterator[int]:
 
 
 def _near_uses(code: bytes, start: int, targets: range) -> Iterator[int]:
-    """`adr` and loads of literals."""
-    for at, word in _words(code, b"\x10\x30\x50\x70\x58\x5c\x9c"):
+    for at, word in _words(code, _NEAR_USES):
         low_bits = word >> 29 & 3 if word >> 24 & 0x1F == 0x10 else 0
         if start + at + 4 * signed(word >> 5 & 0x7FFFF, 19) + low_bits in targets:
             yield start + at
@@ -58,6 +59,11 @@ def uses(code: bytes, start: int, targets: range, absolute: bool) -> Iterator[in
         upper_halves = range(targets.start >> 16, (targets.stop >> 16) + 1)
         moves = _words(code, b"\xd2\xf2")
         yield from (start + at for at, word in moves if word >> 21 & 7 == 5 and word >> 5 & 0xFFFF in upper_halves)
+
+
+def takers(code: bytes, start: int) -> Iterator[int]:
+    """The instructions that may take any address, in position-independent code."""
+    return (start + at for at, _ in _words(code, _NEAR_USES + b"\x90\xb0\xd0\xf0"))
 
 
 def accesses(code: bytes, start: int, targets: range, with_loads: bool) -> Iterator[int]:

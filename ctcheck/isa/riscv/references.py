@@ -10,6 +10,7 @@ from ctcheck.isa.riscv.decoding import AUIPC, BRANCH, IMMEDIATE, JAL, LOAD, LUI,
 
 ANCHOR_REACH = range(-2048, 2048)  # GCC reaches a file's variables at these offsets from one address
 SECOND_RESULT = "a1"
+TAKEN_IF_LOW: dict[str, bool] = {}  # no branch depends on an earlier comparison
 _GLOBAL_POINTER = 3
 
 
@@ -53,6 +54,11 @@ def uses(code: bytes, start: int, targets: range, absolute: bool) -> Iterator[in
     yield from (
         start + at for at, word, _ in _words(code, LOAD, STORE, IMMEDIATE) if word >> 15 & 31 == _GLOBAL_POINTER
     )
+
+
+def takers(code: bytes, start: int) -> Iterator[int]:
+    """The instructions that may take any address, in position-independent code."""
+    return uses(code, start, range(-(1 << 64), 1 << 64), absolute=False)
 
 
 def accesses(code: bytes, start: int, targets: range, with_loads: bool) -> Iterator[int]:

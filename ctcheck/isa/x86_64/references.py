@@ -7,6 +7,7 @@ from ctcheck.isa.ir import Decoded
 
 ANCHOR_REACH = range(64)  # compilers name each variable by its own address, but one store may cover several
 SECOND_RESULT = "rdx"
+TAKEN_IF_LOW = {"jb": True, "jbe": True, "ja": False, "jae": False}  # the unsigned branches after `cmp`
 _LEA, _LOAD, _CALL_AND_JUMP = 0x8D, 0x8B, (b"\xff\x15", b"\xff\x25")
 _CHUNK = 1 << 16
 _LONGEST_CONSTANT = 4  # of those that lie between a displacement and the end of its instruction
@@ -45,8 +46,14 @@ def uses(code: bytes, start: int, targets: range, absolute: bool) -> Iterator[in
         yield from (start + at for at, value in fields if value in targets)
 
 
+def takers(code: bytes, start: int) -> Iterator[int]:
+    """Where a `lea` from the instruction pointer may start, since position-independent code takes addresses so."""
+    found = re.finditer(rb"[\x48-\x4f]?\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d]", code)
+    return (start + match.start() for match in found)
+
+
 def accesses(code: bytes, start: int, targets: range, with_loads: bool) -> Iterator[int]:
-    """The same for the stores, and `with_loads` the loads, that need no instruction that `uses` finds."""
+    """Addresses inside the stores, and `with_loads` the loads, that need no instruction that `uses` finds."""
     for at in _relative_operands(code, start, targets):
         if with_loads or not (code[at - 2] == _LOAD or code[at - 2 : at] in _CALL_AND_JUMP):
             yield start + at

@@ -1,8 +1,9 @@
 """Where a binary's code mentions an address."""
 
 import importlib
+from collections.abc import Iterable
 
-from ctcheck.binary.image import Image
+from ctcheck.binary.image import Image, Section
 from ctcheck.binary.references import References
 from ctcheck.isa.machines import architecture
 
@@ -53,6 +54,11 @@ class CrossReferences(References):
         first = min(targets.start, section.start, *(each.start for each in pieces))
         reach = self.machine.ANCHOR_REACH
         return range(max(first, targets.start - reach.stop), targets.stop - reach.start)
+
+    def takers(self, code: Section) -> Iterable[int]:
+        """The instructions that may take any address, if the code is position-independent."""
+        sites: Iterable[int] = self.machine.takers(self._content(code), code.start)
+        return sites
 
     def accessors(self, word: int, with_loads: bool) -> set[int]:
         """Addresses in the code that may write a word, or also read it, without taking its address."""

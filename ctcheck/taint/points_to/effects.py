@@ -8,9 +8,10 @@ from ctcheck.isa.ir import Decoded, Meaning, Op, Operand
 from ctcheck.isa.operations import OPERATIONS, evaluate, mask, signed
 from ctcheck.taint import tuning
 from ctcheck.taint.points_to.functions import Functions
-from ctcheck.taint.points_to.ranges import Ranges
+from ctcheck.taint.points_to.indices import NARROWING, index_from
 from ctcheck.taint.points_to.terms import (
     ANY,
+    NO_POINTERS,
     NULL,
     OTHER,
     Store,
@@ -32,7 +33,6 @@ PRIVATE = "private frame"
 _MOVES = ("copy", "extract", "insert", "shuffle")
 _KEEP_NO_BITS = ("equal", "less", "less_signed", "carry", "borrow", "add_overflow", "sub_overflow", "count_ones")
 _LARGEST_ALIGNMENT = 1 << 7
-LARGEST_LEVEL = 1 << 12  # below any address
 _LEAST_ADDRESS = 1 << 16
 _FARTHEST_BASE = 1 << 20  # from a program with fixed addresses, of a constant that is moved into a register
 _MAY_BE_LOCAL = ("load", "result", "second", "other")  # a pointer that may have come from the frame
@@ -61,14 +61,15 @@ class Effects:
     def __init__(self, functions: Functions, extent: range) -> None:
         self._functions, self._image, self._arch, self._extent = functions, functions.image, functions.arch, extent
         self._bytes, self._bits = self._arch.word_bytes, 8 * self._arch.word_bytes
-        self.summary = Summary(set(), set(), set(), set(), set(), set())
-        self._steps, self._ranges = 0, Ranges(self._bits)
+        self.summary = Summary._make(set() for _ in Summary._fields)
+        self._steps = 0
         self._labels: set[int] = set()  # the addresses inside the function that it takes
         self._written: dict[int, Word] = {}
         self._read: set[int] = set()
         self._table: tuple[Decoded, State, Term, int] | None = None  # the last indexed load of constants
         self._entry: Word | None = None  # what that load is made to give
-        self._is_relocated = False  # the instruction at hand holds a part of an address
+        self._here = extent.start
+        self._is_relocated = False  # the instruction there holds a part of an address
 
     def _lose_frame(self, state: State) -> None:
         """Any slot may have been read: a pointer does not say where its variable begins or ends."""
@@ -84,21 +85,19 @@ class Effects:
         self._steps += 1
         if self._steps > tuning.MOST_SUMMARY_STEPS:
             raise TooLongError
+        self._here = instruction.address
         meaning, ops, self._is_relocated = self._functions.lifted(instruction)
-        labels = self._labels.copy() if meaning.flow == "call" else self._labels  # its return address is none
-        self._ranges.begin(instruction, meaning.flow, state, self._is_relocated)
         for op in ops:
-            self._ranges.apply(op, lambda operand: self._word(state, operand))
             self._apply(op, instruction, state)
-        self._labels = labels
         return meaning
 
     def _address(self, kind: Literal["address", "page"], address: int, group: int) -> Word:
-        """An object's relocation names the section. In a linked file there is only the address itself."""
+        """An object's relocation names the section. In a linked file, it takes `provenance` to tell."""
         if kind == "address" and self._extent.start < address < self._extent.stop:
             self._labels.add(address)
-        origin = group if not self._functions.references.is_linked(group) else address if kind == "address" else 0
-        return frozenset((Term(kind, address, origin),))
+        if self._image.is_go:  # it checks each index before it adds it, and so folds none
+            return frozenset((Term(kind, address, address if kind == "address" else 0),))
+        return frozenset((Term(kind, address, self._here if self._functions.references.is_linked(group) else group),))
 
     def _literal(self, value: int) -> Word:
         """An address with an index's constant folded in may lie outside its section."""
@@ -106,14 +105,18 @@ class Effects:
         if section:
             return self._address("address", value, section.group)
         if value >= _LEAST_ADDRESS and self._is_near(value):
-            return frozenset((Term("address", value, value),))
+            return frozenset((Term("address", value, value if self._image.is_go else self._here),))
         return frozenset((Term("number", signed(value, self._bits)),))
 
     def _constant_at(self, place: int, size: int) -> Word:
         section = self._image.section_at(place)
         value = int.from_bytes(section.read(place, size) if section else b"", "little")
         patch = next((each for each in section.patches(place, place + 1) if each.is_address), None) if section else None
-        return self._address("address", value, patch.group) if patch and patch.start == place else self._literal(value)
+        if patch is None or patch.start != place:
+            return self._literal(value)
+        if self._image.role_at(place) == "addresses" and self._functions.references.is_linked(value):
+            return frozenset((Term("address", value, value),))  # nothing is folded into a symbol's own entry
+        return self._address("address", value, patch.group)
 
     def _lanes(self, state: State, operand: Operand, width: int = 0) -> Lanes:
         if isinstance(operand, str):
@@ -140,15 +143,14 @@ class Effects:
                 for at in range(0, width, self._bits)
             )
             state[out] = tuple(lanes)
+            if state[out] == (ANY,) and (index := index_from(op, [ANY], self._bits)):
+                state[out] = (index,)
         elif kind in ("store", "store_masked"):
             values = (*self._lanes(state, args[1], width), *[ANY] * (width // self._bits))
             places = self._word(state, args[0])
             for place, at in itertools.product(places, range(0, width, self._bits)):
                 certain = len(places) == 1 and kind == "store"
                 store = Store(place.plus(at // 8), min(width, self._bits) // 8, values[at // self._bits])
-                if kind == "store" and store.place.kind == "address":
-                    reach, most = self._ranges.reach(args[0], width // 8), self._ranges.most(args[1], width)
-                    store = store._replace(reach=reach, most=most if most < LARGEST_LEVEL else None)
                 self._store(state, store, certain)
         elif kind in ("copy_memory", "fill_memory"):
             self.summary.lost.update(self._word(state, args[1]))
@@ -158,10 +160,10 @@ class Effects:
             expose(state, self._word(state, args[1]))
             if is_exposed(state):
                 self._lose_frame(state)
-        elif width >= 8 and kind in OPERATIONS and (kind in ("copy", "add") or any(arg in state for arg in args)):
+        elif width > 1 and kind in OPERATIONS and (kind in (*NARROWING, "add") or any(arg in state for arg in args)):
             state[out] = self._compute(op, [self._lanes(state, arg) for arg in args])
             if self._is_displacement(op, instruction):
-                state[out] = (state[out][0] | {Term("address", signed(int(args[1]), self._bits), 0, exact=False)},)
+                state[out] = (state[out][0] | {Term("address", signed(int(args[1]), self._bits)).indexed()},)
         else:
             state.pop(out, None)
         if out in state and max(map(len, state[out])) > 1:
@@ -182,6 +184,7 @@ class Effects:
         return self._functions.references.is_near_fixed(constant, _FARTHEST_BASE)
 
     def _load(self, instruction: Decoded, state: State, place: Term, width: int) -> Word:
+        self.summary.loads.add(place)
         section = self._image.section_at(place.offset) if place.kind == "address" else None
         if section and not section.writable and place.exact and section.understood(place.offset, self._bytes):
             return self._constant_at(place.offset, min(width, self._bits) // 8)
@@ -191,7 +194,7 @@ class Effects:
             self._table = instruction, dict(state), place, width // 8
         if place.kind in _MAY_BE_LOCAL and is_exposed(state):
             self._lose_frame(state)
-        if place.kind in ("number", "other"):
+        if place.kind in NO_POINTERS:
             return ANY
         is_misaligned = place.kind == "stack" and place.offset % self._bytes
         if width < self._bits or is_misaligned:  # a pointer may be copied piece by piece
@@ -216,14 +219,14 @@ class Effects:
         return frozenset((Term("load", 0, place),))
 
     def _store(self, state: State, store: Store, certain: bool) -> None:
-        place, size, value, *_ = store
+        place, size, value = store
         expose(state, value)
         if place.kind in _MAY_BE_LOCAL and is_exposed(state):
             self._disturb_frame(state)
         if place.kind != "stack":
             self.summary.stores.add(store)
             if certain and size == self._bytes and place.address:
-                state[place] = ALWAYS
+                state[Term("address", place.address)] = ALWAYS
         elif not place.exact:
             self.summary.lost.update(value)
             self._disturb_frame(state)
@@ -242,6 +245,10 @@ class Effects:
         numbers = [_number(lanes) for lanes in args]
         if None not in numbers and not lane and width <= self._bits:
             return (self._literal(evaluate(kind, width, 0, [int(n or 0) & mask(self._bits) for n in numbers])),)
+        is_alignment = kind == "and" and any(n is not None and 0 <= n < _LARGEST_ALIGNMENT for n in numbers)
+        if not lane and width <= self._bits and (index := index_from(op, [lanes[0] for lanes in args], self._bits)):
+            self._mangle(op, [] if is_alignment else args)
+            return (index,)
         if kind in _MOVES and width >= self._bits:
             return self._move(op, args)
         if kind == "copy" and width == 32 and self._functions.references.absolute:
@@ -254,7 +261,6 @@ class Effects:
                 return (frozenset(sums(args[0][0], args[1][0], kind == "sub", self.summary.lost)),)
         if kind in ("sign_pointer", "authenticate"):
             return (args[0][0],)
-        is_alignment = kind == "and" and any(n is not None and 0 <= n < _LARGEST_ALIGNMENT for n in numbers)
         if kind in ("and", "or", "xor", "add", "sub", "select") and width >= self._bits and not is_alignment:
             mixed = ANY.union(term.indexed() for lanes in args for word in lanes for term in word)
             return (mixed,) * (width // self._bits)
@@ -265,7 +271,9 @@ class Effects:
     def _mangle(self, op: Op, args: list[Lanes]) -> None:
         """Code could put an address together again from the result, and that would not be seen."""
         if op.kind not in _KEEP_NO_BITS:
-            self.summary.lost.update(term for lanes in args for word in lanes for term in word if term.kind != "number")
+            self.summary.lost.update(
+                term for lanes in args for word in lanes for term in word if term.kind not in NO_POINTERS
+            )
 
     def _move(self, op: Op, args: list[Lanes]) -> Lanes:
         """Run the operation on marks, to see which lanes it moves whole."""

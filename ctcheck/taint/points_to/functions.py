@@ -5,15 +5,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from ctcheck.binary.image import Image, Symbol
+from ctcheck.binary.image import Image, Section, Symbol
 from ctcheck.code.code import code_of
 from ctcheck.isa.ir import Decoded, Meaning, Op, Operand
 from ctcheck.isa.operations import mask
-from ctcheck.platform.library import keeps_registers
+from ctcheck.platform.library import FUNCTIONS, keeps_registers, name_at
+from ctcheck.taint import tuning
 from ctcheck.taint.points_to.cross_references import CrossReferences
 from ctcheck.taint.points_to.terms import Summary
 
-LARGEST_READ_WHOLE = 1 << 16  # bytes of code
 _LONGEST_FRAGMENT = 128  # instructions
 _STEP = 16  # a shorter function that a search steps over is summarised along with the gap
 
@@ -21,10 +21,14 @@ _STEP = 16  # a shorter function that a search steps over is summarised along wi
 class Functions:
     """A function goes by its first address."""
 
-    def __init__(self, image: Image) -> None:
-        self.image = image
+    def __init__(self, image: Image, is_trusting: bool = False) -> None:
+        """If it `is_trusting`, the user has said that a pointer has no writers but those that plainly name it."""
+        self.image, self.is_trusting = image, is_trusting
         self.references = CrossReferences(image)
         self.summaries: dict[int, Summary] = {}
+        self.meant: dict[tuple[int, int], set[Section] | None] = {}  # as `provenance` has found
+        self.never_returns = cache(self._never_returns)
+        self.takers: dict[int, dict[int, list[int] | None]] = {}  # by group, as `takers` has found
         self.users = cache(self._users)
         self.extent = cache(self._find_extent)
         self._gaps: list[range] = []
@@ -34,9 +38,10 @@ class Functions:
         self.arguments = tuple(dict.fromkeys((*convention.arguments, convention.result_pointer)))
         self.fragment = cache(self._find_fragment)
         self.unusual_inputs = cache(self._unusual_inputs)
+        self._code_of = cache(self._decode)
         self.lifted = cache(self._lift)
+        self._callers = cache(lambda function: self.references.branches(function, []))
         self._side_entries = cache(self._find_side_entries)
-        self.all_beside = cache(self._all_beside)
         self._every_register = frozenset(self.arch.registers)
         self._written: dict[int, frozenset[str]] = {}
 
@@ -44,6 +49,11 @@ class Functions:
         """Its meaning, the operations that set no flag, and whether it holds a part of an address."""
         [meaning], section = self.code.meanings([instruction]), self.image.section_at(instruction.address)
         ops = [op for op in meaning.ops if op.out not in self.arch.flags]
+        if meaning.flow == "call":  # nothing is reached through its return address
+            following = instruction.address + instruction.size
+            ops = [
+                op._replace(kind="unknown") if (op.kind, *op.args[:1]) == ("address", following) else op for op in ops
+            ]
         return meaning, ops, bool(section and section.addresses_in(instruction.address, instruction.size))
 
     def _find_extent(self, address: int) -> range:
@@ -115,6 +125,22 @@ class Functions:
             if 1 < width <= 64 and name in read and name not in usual
         )
 
+    def _never_returns(self, function: int) -> bool:
+        """A library function that is known not to, or code with no way out but a call at its very end."""
+        if not self.has_code(function):
+            known = FUNCTIONS.get(name_at(self.image, function))
+            return known is not None and known.effect in ("abort", "exit")
+        extent = self.extent(function)
+        flows = [self.arch.flow(each) for each in self._code_of(function) if "nop" not in each.mnemonic]
+        stays = all(flow in ("next", "call", "trap") or (target or 0) in extent for flow, target in flows)
+        flow, target = flows[-1] if flows else ("next", None)
+        return (
+            stays
+            and flow == "call"
+            and not self.has_code(callee := self.behind(target or 0))
+            and self.never_returns(callee)
+        )
+
     def name_of(self, function: int) -> str:
         imported = self.image.import_at(function)
         return imported.name if imported else self.image.stored_name(function)
@@ -123,7 +149,7 @@ class Functions:
         section = self.image.section_at(address)
         return section is not None and section.executable and section.role != "stubs"
 
-    def _code_of(self, function: int) -> list[Decoded]:
+    def _decode(self, function: int) -> list[Decoded]:
         return list(self.code.instructions_in(function, self.extent(function).stop - function))
 
     def clobbers(self, function: int) -> frozenset[str]:
@@ -132,6 +158,9 @@ class Functions:
             self._written[function] = self._every_register  # as for a recursive function
             self._written[function] = self._find_clobbers(function)
         return self._written[function]
+
+    def kept_by(self, function: int) -> frozenset[str]:
+        return (self._every_register - self.clobbers(function)).union(self.arch.convention.callee_saved)
 
     def _find_clobbers(self, function: int) -> frozenset[str]:
         if keeps_registers(self.image, function):
@@ -150,9 +179,10 @@ class Functions:
     def around(self, sites: set[int]) -> set[int]:
         """A fragment may leave an address in any register, so those that call it count too."""
         functions = {self.extent(site).start for site in sites if self.image.role_at(site) != "stubs"}
-        calls = (site for each in functions if self.fragment(each) for site in self.references.branches(each, []))
+        calls = (site for each in functions if self.fragment(each) for site in self._callers(each))
         functions |= {self.extent(site).start for site in calls}
-        pending = [each for each in functions if not self.references.is_linked(each)]
+        is_read = not (self.image.is_go or self.is_trusting)
+        pending = [each for each in functions if is_read and not self.is_too_large(each)]
         for function in pending:
             code = tuple(
                 range(each.start, each.end) for each in self.image.sections_beside(function) if each.executable
@@ -190,12 +220,14 @@ class Functions:
     def referrers(self, word: int) -> set[int]:
         return self.around(self.references.referrers(word))
 
-    def _all_beside(self, word: int) -> set[int] | None:
-        """Every function that could know of a word in a linked file, unless they are too much to read."""
+    def all_beside(self, word: int) -> set[int]:
         code = [section for section in self.references.code_beside(word) if section.role != "stubs"]
-        if sum(section.end - section.start for section in code) > LARGEST_READ_WHOLE:
-            return None
         return set(self._functions_in(range(section.start, section.end) for section in code))
+
+    def is_too_large(self, address: int) -> bool:
+        """Whether the file around an address has too much code to read."""
+        code = (each.end - each.start for each in self.image.sections_beside(address) if each.executable)
+        return sum(code) > tuning.MOST_CODE
 
     def accessors(self, word: int, with_loads: bool) -> set[int]:
         return self.around(self.references.accessors(word, with_loads))

@@ -9,18 +9,20 @@ from typing import NamedTuple
 
 from ctcheck.taint import tuning
 from ctcheck.taint.points_to.callers import callers_of, initialises
-from ctcheck.taint.points_to.effects import LARGEST_LEVEL, TooLongError
+from ctcheck.taint.points_to.effects import TooLongError
 from ctcheck.taint.points_to.functions import Functions
 from ctcheck.taint.points_to.summary import summary_of
 from ctcheck.taint.points_to.terms import NULL, Term
 from ctcheck.taint.points_to.writers import Writers
+
+_LARGEST_LEVEL = 1 << 12  # below any address
 
 
 class Stored(NamedTuple):
     """`targets` are addresses in the image, or 0. Unless `complete`, the binary may store others.
 
     Outside code can store others if the word is `exported`, or if a function stores what it is `given`. `unnamed` says
-    that symbols would have told more. `is_local` says that only the code which names addresses near the word was read.
+    that symbols would have told more.
     """
 
     targets: tuple[int, ...]
@@ -28,7 +30,6 @@ class Stored(NamedTuple):
     exported: bool = False
     given: bool = False
     unnamed: bool = False
-    is_local: bool = False
 
 
 _NOTHING = Stored((), complete=True)
@@ -69,10 +70,10 @@ class Pointers:
         except TooLongError:
             return None
         bounds = [each for each in writers.largest if each is not None]
-        if writers.lost or writers.is_local or writers.exported or None in writers.largest:
+        if writers.lost or self._functions.is_trusting or writers.exported or None in writers.largest:
             return None
         most = max([int.from_bytes(section.read(address, size), "little"), *bounds])
-        return most if most < LARGEST_LEVEL and not section.addresses_in(address, size) else None
+        return most if most < _LARGEST_LEVEL and not section.addresses_in(address, size) else None
 
     def _settle(self, address: int) -> Stored:
         """Words can depend on each other. Those in a cycle start from nothing, and grow until no guess changes."""
@@ -121,9 +122,7 @@ class Pointers:
         stored = stored._replace(targets=tuple(sorted(stored.targets)))
         if any(initialises(self._functions, function, address) for function, _ in writers.stores):
             self._constructed[address] = stored.targets
-        return _union(
-            [initial, stored, Stored((), not writers.lost, writers.exported, False, writers.unnamed, writers.is_local)]
-        )
+        return _union([initial, stored, Stored((), not writers.lost, writers.exported, False, writers.unnamed)])
 
     def _trace(self, function: int, term: Term) -> Stored:
         if term == NULL or term.address:

@@ -2,13 +2,13 @@
 
 import heapq
 import itertools
-import re
 from collections.abc import Iterator
 
 from ctcheck.isa.ir import Decoded, Meaning, Op, Operand
 from ctcheck.taint.points_to.cross_references import WIDEST_ACCESS
 from ctcheck.taint.points_to.effects import ALWAYS, PRIVATE, Effects, Lanes, State, expose, is_exposed
 from ctcheck.taint.points_to.functions import Functions
+from ctcheck.taint.points_to.indices import compared
 from ctcheck.taint.points_to.terms import (
     ANY,
     NULL,
@@ -30,46 +30,46 @@ _ELSEWHERE = -1  # in place of an address, the code that no known jump leads to
 
 def summary_of(functions: Functions, function: int) -> Summary:
     if function not in functions.summaries:
-        extent = range(function, functions.extent(function).stop)
-        summary = _Summariser(functions, extent).run(is_private=True)
-        if any(term.kind == "stack" for term in summary.lost):  # it is not known from where on
-            summary = _Summariser(functions, extent).run(is_private=False)
+        summary = Summariser(functions, function, is_private=True).run()
+        if summary.loses_frame:  # it is not known from where on
+            summary = Summariser(functions, function, is_private=False).run()
         functions.summaries[function] = summary
     return functions.summaries[function]
 
 
-class _Summariser(Effects):
-    def __init__(self, functions: Functions, extent: range) -> None:
-        super().__init__(functions, extent)
+class Summariser(Effects):
+    def __init__(self, functions: Functions, function: int, is_private: bool) -> None:
+        super().__init__(functions, extent := range(function, functions.extent(function).stop))
+        self._is_private = is_private
         self._code: dict[int, Decoded] = {}
         self._parts = [extent]
         self._decode(extent.start, len(extent))
         self._joins = {self._arch.flow(instruction)[1] for instruction in self._code.values()}
         self._states: dict[int, State] = {}
         self._unknown_jumps: set[bool] = set()  # for each, whether its target was computed and not just loaded
+        self._comparison: tuple[str, Word] | None = None  # what the last instruction may show of a register
         self._pending: list[int] = []
         self._reached: set[int] = set()
         self._switches: dict[object, list[int]] = {}
 
-    def run(self, is_private: bool) -> Summary:
+    def run(self) -> Summary:
         arguments = enumerate(self._functions.arguments)
         entry: State = {name: (frozenset((Term("argument", 0, number),)),) for number, name in arguments}
         entry[self._arch.stack_pointer] = _ENTRY_STACK
-        entry[PRIVATE] = ALWAYS if is_private else (ANY,)
+        entry[PRIVATE] = ALWAYS if self._is_private else (ANY,)
         self._go(self._extent.start, entry)
         self._drain()
         # Landing pads and the cases of a switch that was not understood go on from any call or computed jump.
         function = self._image.function_at(self._extent.start)
         is_measured = function is not None and function.size > 0
-        others: set[int] = set()
         resumed: State | None = None
         targets: set[int] = set()
         while (resumed, targets) != (self._states.get(_ELSEWHERE, {}), self._unknown_targets()):
             resumed, targets = self._states.get(_ELSEWHERE, {}), self._unknown_targets()
             for address, instruction in [each for each in self._code.items() if self._is_own(each[0])]:
-                is_unreached = address not in self._reached and "nop" not in instruction.mnemonic
-                if address in others or address in targets or is_unreached:
-                    others.add(address)
+                is_unreached = self._is_unreached(instruction)
+                if address in self.summary.resumed or address in targets or is_unreached:
+                    self.summary.resumed.add(address)
                     self._go(address, resumed)
                     if is_unreached and not is_measured:  # another function may start here
                         self._go(address, {})
@@ -77,6 +77,9 @@ class _Summariser(Effects):
         # A slot that the function never reads is there for another: it is an argument on the stack.
         self.summary.lost.update(*(word for offset, word in self._written.items() if offset not in self._read))
         return self.summary
+
+    def _is_unreached(self, instruction: Decoded) -> bool:
+        return instruction.address not in self._reached and "nop" not in instruction.mnemonic
 
     def _unknown_targets(self) -> set[int]:
         """Where in the function the jumps that are not understood may lead."""
@@ -120,7 +123,7 @@ class _Summariser(Effects):
                 heapq.heappush(self._pending, address)
 
     def _walk(self, address: int, state: State) -> None:
-        self._table, is_padding = None, address == self._extent.start
+        self._table, self._comparison, is_padding = None, None, address == self._extent.start
         while True:
             if address not in self._code:
                 self._decode(address, 1)
@@ -131,6 +134,7 @@ class _Summariser(Effects):
             address += instruction.size
             if not self._leave(instruction, meaning, state):
                 return
+            self._comparison = compared(meaning) if instruction.mnemonic == "cmp" else None
             is_padding = meaning.flow == "call" or (is_padding and "nop" in instruction.mnemonic)
             if address == self._extent.stop:
                 if is_padding:  # between functions, or after a call of one that does not return
@@ -155,14 +159,17 @@ class _Summariser(Effects):
             if flow == "call":
                 self._pop_return_address(instruction, state)
             self._go(_ELSEWHERE, {key: lanes for key, lanes in state.items() if not isinstance(key, Term)})
-            return self._is_own(instruction.address + instruction.size)
+            is_last = isinstance(target, int) and self._functions.never_returns(self._functions.behind(target))
+            return self._is_own(instruction.address + instruction.size) and not is_last
         elif flow in ("jump", "branch"):
             cases = [target] if isinstance(target, int) else self._switch(instruction)
             is_tail = state.get(self._arch.stack_pointer, _ENTRY_STACK) == _ENTRY_STACK
+            if cases and isinstance(target, str):
+                state.pop(target, None)  # it holds the address of the case
             for case in cases:
                 if case in self._extent or not is_tail or flow == "branch" or self._functions.may_be_cold(case):
                     self._include(case)
-                    self._go(case, state, case <= instruction.address)
+                    self._go(case, state | self._shown(instruction, state, True), case <= instruction.address)
             if not cases:
                 word = self._word(state, target)
                 self._unknown_jumps.add(any(not term.exact or (term == OTHER and not is_tail) for term in word))
@@ -175,13 +182,23 @@ class _Summariser(Effects):
                 after = dict(state)
                 self._call(after, self._callees(state, target))
                 self._exit(after)
+            state |= self._shown(instruction, state, False)
         return flow in ("next", "branch")
 
+    def _shown(self, branch: Decoded, state: State, is_taken: bool) -> State:
+        """The bounds on one side of an unsigned comparison."""
+        if not self._comparison or self._functions.references.machine.TAKEN_IF_LOW.get(branch.mnemonic) != is_taken:
+            return {}
+        register, index = self._comparison
+        word = self._word(state, register)
+        if any(term.kind not in ("other", "argument", "load", "result") for term in word):
+            return {}
+        self.summary.lost.update(word)
+        return {register: (index,)}
+
     def _do_anything(self, instruction: Decoded, state: State) -> None:
-        """An instruction with no meaning may use any register, and write at any distance from one in its operands."""
-        self.summary.lost.update(*itertools.chain(*state.values()))
-        for name in re.findall(r"\w+", instruction.operands.partition("[")[2]):
-            self.summary.lost.update(term.plus(0).indexed() for term in self._word(state, name))
+        """An instruction with no meaning may use any register, and write at any distance from it."""
+        self.summary.lost.update(term.plus(0).indexed() for word in itertools.chain(*state.values()) for term in word)
         for address in self._functions.references.machine.named_addresses(instruction):
             place = Term("address", address, address)
             self.summary.stores.add(Store(place, WIDEST_ACCESS, ANY))

@@ -4,14 +4,17 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
+_ANYWHERE = 1 << 64
+
 
 class Term(NamedTuple):
-    """`offset` from the root that `kind` and `detail` name, and by an unknown index further unless `exact`.
+    """From `offset` to `offset + span` past the root that `kind` and `detail` name, or anywhere if it `is_unbounded`.
 
     | Kind | Root |
     |---|---|
     | `number` | 0 |
-    | `address` | 0. `detail` is the address that the code took, or in an object the start of that section |
+    | `index` | 0, in the low `detail` bits |
+    | `address` | 0. `detail` is an address in the section that is meant, or else that of the instruction that took it |
     | `page` | 0, in an address that still lacks its low bits |
     | `stack` | The stack pointer on entry |
     | `argument` | The argument with the number `detail` |
@@ -20,20 +23,28 @@ class Term(NamedTuple):
     | `other` | Something else. It is not an address that is being followed |
     """
 
-    kind: Literal["number", "address", "page", "stack", "argument", "load", "result", "second", "other"]
+    kind: Literal["number", "index", "address", "page", "stack", "argument", "load", "result", "second", "other"]
     offset: int = 0
     detail: "int | Term" = 0
-    exact: bool = True
+    span: int = 0
+
+    @property
+    def exact(self) -> bool:
+        return not self.span
+
+    @property
+    def is_unbounded(self) -> bool:
+        return self.span >= _ANYWHERE
 
     def plus(self, distance: int) -> "Term":
-        if self.kind == "other":
-            return self
+        if self.kind in ("index", "other"):
+            return OTHER
         if self.kind == "page":
-            return Term("address", self.offset + distance, self.detail or self.offset + distance, self.exact)
+            return Term("address", self.offset + distance, self.detail or self.offset + distance, self.span)
         return self._replace(offset=self.offset + distance)
 
     def indexed(self) -> "Term":
-        return OTHER if self.kind in ("number", "other") else self._replace(exact=False)
+        return OTHER if self.kind in NO_POINTERS else self._replace(span=_ANYWHERE)
 
     @property
     def address(self) -> int:
@@ -49,21 +60,24 @@ Word = frozenset[Term]
 OTHER = Term("other")
 NULL = Term("number")
 ANY: Word = frozenset((OTHER,))
+NO_POINTERS = ("number", "index", "other")
+_WORD_BITS = 64
 
 _MOST_ADDRESSES = 64
 _MOST_OTHERS = 8
+_MOST_ALIKE = 4
 _LONGEST_STEP = 64
 _WHOLE_FRAME = -(1 << 32)
 
 
 def bounded(word: Word, lost: set[Term]) -> Word:
-    """Too many terms are given up, and added to `lost`."""
+    """Too many terms are given up, and added to `lost`. The function may go on to index them."""
     if len(word) <= _MOST_OTHERS:
         return word
     kept = {term for term in word if term.kind == "address" and len(word) <= _MOST_ADDRESSES}
     if len(word) - len(kept) <= _MOST_OTHERS:
         return word
-    lost.update(word - kept)
+    lost.update(term.indexed() for term in word - kept)
     return ANY | kept
 
 
@@ -75,18 +89,17 @@ def join(old: Word, new: Word, may_step: Callable[[int], bool], lost: set[Term])
     terms = set(old)
     for term in sorted(new - old, key=lambda term: term.offset):
         alike = [known for known in terms if (known.kind, known.detail) == (term.kind, term.detail)]
-        if term.kind == "number":
-            term = OTHER if term.offset else term
+        if term.kind in ("number", "index"):
+            term = term if term == NULL else OTHER
         elif len(terms) > (_MOST_ADDRESSES if term.kind == "address" else _MOST_OTHERS):
-            lost.add(term)
+            lost.add(term.indexed())
             term = OTHER
         elif term.kind == "address":
-            steps = [
-                known for known in alike if abs(known.offset - term.offset) <= _LONGEST_STEP and may_step(known.offset)
-            ]
-            if not term.exact and not all(known.exact for known in alike):
+            if not term.exact and any(known.is_unbounded for known in alike):
                 continue
-            term = term.indexed() if steps else term
+            near = [known for known in alike if abs(known.offset - term.offset) <= _LONGEST_STEP]
+            steps = alike if len(alike) >= _MOST_ALIKE else near
+            term = term.indexed() if any(may_step(known.offset) for known in steps) else term
         elif alike and term.kind != "page":
             lowest = min(known.offset for known in alike)
             is_below = term.kind == "stack" and term.offset < lowest
@@ -101,25 +114,26 @@ def sums(first: Word, second: Word, subtract: bool, lost: set[Term]) -> Iterator
         if y.kind == "number":
             yield x.plus(-y.offset if subtract else y.offset)
         elif subtract and x.address and y.address:
-            lost.update([x, y] * (x.detail != y.detail))  # the distance between two variables leads to either
+            is_one_variable = x.detail == y.detail or x.offset == y.offset
+            lost.update([x, y] * (not is_one_variable))  # the distance between two variables leads to either
             yield OTHER
         elif subtract:
-            lost.add(y)
+            lost.update([y] * (y.kind != "index"))
             yield x.indexed()
         elif x.kind == "number":
             yield y.plus(x.offset)
+        elif {x.kind, y.kind} == {"address", "index"}:
+            address, index = sorted((x, y))
+            total = address._replace(offset=address.offset + index.offset, span=address.span + index.span)
+            yield total if index.detail == _WORD_BITS and not address.is_unbounded else address.indexed()
         else:
-            yield from [term.indexed() for term in (x, y) if term.kind != "other"] or [OTHER]
+            yield from [term.indexed() for term in (x, y) if term.kind not in NO_POINTERS] or [OTHER]
 
 
 class Store(NamedTuple):
-    """Where they are known, `reach` has the addresses that it can change, and `most` bounds the value as a number."""
-
     place: Term
     size: int
     value: Word
-    reach: range | None = None
-    most: int | None = None
 
 
 class Call(NamedTuple):
@@ -131,11 +145,17 @@ class Summary(NamedTuple):
     """All that a function can do with words, in no order. What is `lost` has gone where it cannot be followed."""
 
     stores: set[Store]
+    loads: set[Term]
     calls: set[Call]
     results: set[Term]
     second_results: set[Term]
     lost: set[Term]
     exits: set[frozenset[int]]  # for each way out, the words that it has certainly written
+    resumed: set[int]  # the instructions that unwinding, or a jump that is not understood, may lead to
+
+    @property
+    def loses_frame(self) -> bool:
+        return any(term.kind == "stack" for term in self.lost)
 
     def handed_on(self) -> set[Term]:
         words = [*(store.value for store in self.stores), *(word for call in self.calls for word in call.arguments)]

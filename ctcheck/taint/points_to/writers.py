@@ -1,7 +1,8 @@
 """Finds every store that can reach one word of writable data, by following the addresses that can lead to it.
 
 A pointer that code passes on or stores is valid, so an index from it stays in its variable. One that a function has
-taken and indexed by itself is a stray: the 64 of `table[i - 64]` may be folded into it, and it may lie anywhere.
+taken and indexed by itself is a stray: the 64 of `table[i - 64]` may be folded into it. A stray reaches all that its
+index's bounds allow, or else all of the section that it belongs to. Where that is not known, it reaches any.
 """
 
 from collections import defaultdict
@@ -12,25 +13,25 @@ from ctcheck.platform.library import FUNCTIONS
 from ctcheck.taint import tuning
 from ctcheck.taint.points_to.callers import callers_of
 from ctcheck.taint.points_to.functions import Functions
+from ctcheck.taint.points_to.indices import largest
+from ctcheck.taint.points_to.provenance import sections_meant
 from ctcheck.taint.points_to.summary import summary_of
+from ctcheck.taint.points_to.takers import may_reach
 from ctcheck.taint.points_to.terms import ANY, Call, Store, Term, Word
-
-_NEAR = 1 << 12  # bytes around a word, where a file is too large to read whole
-_BEFORE_SECTION = 1 << 9
+from ctcheck.taint.points_to.variables import named_variable, unnamed_variable
 
 
 class Pointer(NamedTuple):
-    """An `exact` address, one `indexed` from that address, or a `stray` that may reach the watched word there."""
+    """An `exact` address, one `indexed` from that address, or a `stray` that may reach the watched word there.
+
+    The address of a `symbol` is exact, and is not also the end of the variable before.
+    """
 
     address: int
-    kind: Literal["exact", "indexed", "stray"] = "exact"
+    kind: Literal["exact", "symbol", "indexed", "stray"] = "exact"
 
-
-class _Watched(NamedTuple):
-    """`variable` holds the word, with its end. Code may reach it from an address in `room`, or else from any."""
-
-    variable: range
-    room: range | None
+    def may_be_in(self, variable: range) -> bool:
+        return self.address in (variable[:-1] if self.kind == "symbol" else variable)
 
 
 class Writers:
@@ -52,45 +53,49 @@ class Writers:
         self._lengths = {word: size} if size else {}
         self.largest: set[int | None] = set()
         self.stores: set[tuple[int, Word]] = set()
-        self.lost = self.exported = self.unnamed = self.is_local = False
-        self._watched: dict[int, _Watched] = {}
+        self.lost = self.exported = self.unnamed = False
+        self._watched: dict[int, range] = {}  # by word, the variable that holds it, with its end
         self._involved: set[int] = set()
         self._held: dict[object, set[Pointer]] = defaultdict(set)  # by word, argument or result
         self._changed = False
         self._involve(functions.accessors(word, with_loads=False))
         self._watch(word)
+        self._settle()
+        while not (self.lost or functions.is_trusting or self._image.is_go) and self._involve_takers():
+            self._settle()
+
+    def _settle(self) -> None:
         while self._changed and not self.lost:
             self._changed = False
+            self.lost |= len(self._involved) > tuning.MOST_WRITERS
             for function in sorted(self._involved):
-                self.lost |= len(self._involved) > tuning.MOST_WRITERS
                 if not self.lost:
                     self._visit(function)
+
+    def _involve_takers(self) -> bool:
+        """In a linked file, any address that code takes may be a stray. These come last, since they are many."""
+        for word, variable in self._watched.items():
+            if self._functions.is_too_large(word):
+                self.lost = True
+            elif self._functions.references.is_linked(word):
+                self._involve(may_reach(self._functions, word, variable))
+        return self._changed
 
     def _watch(self, word: int) -> None:
         if word in self._watched or self.lost:
             return
-        functions, section, symbol = self._functions, self._image.section_at(word), self._image.symbol_at(word)
+        functions, section = self._functions, self._image.section_at(word)
         if section is None or section.group == self._image.thread_pointer or section.is_delimited:
             self.lost = True
             return
-        is_named = symbol is not None and symbol.address + symbol.size >= word + self._lengths.get(word, self._size)
-        variable = range(section.start, section.end + 1)
-        if symbol and is_named:  # a pointer just past the end of a variable leads back into it
-            variable = range(symbol.address, symbol.address + symbol.size + 1)
-        room: range | None = range(section.group, section.group + 1)
+        named = named_variable(functions, word, self._lengths.get(word, self._size))
+        variable = named or (range(word, word) if functions.is_trusting else unnamed_variable(functions, section, word))
+        variable = range(variable.start, variable.stop + 1)  # a pointer just past its end leads back into it
+        users = functions.users(variable, word)
         if not functions.references.is_linked(word):
-            users = functions.referrers(word) | functions.users(variable, word)
-        elif (everyone := functions.all_beside(word)) is not None:
-            users, room = everyone, None
-        else:
-            near = variable if is_named else range(word, word + self._size)
-            first = section.start - (_BEFORE_SECTION if len(near) > self._size else 0)
-            room = range(max(near.start - _NEAR, first), min(near.stop + _NEAR, section.end + 1))
-            users = functions.users(room, word)
-            variable = variable if is_named else self._likely_variable(word, room, users)
-            self.is_local |= not (is_named and self._image.is_go)  # Go checks each index before it adds it
-        self._watched[word] = _Watched(variable, room)
-        self.unnamed |= not is_named
+            users = users | functions.referrers(word)
+        self._watched[word] = variable
+        self.unnamed |= named is None
         self.exported |= functions.references.is_exported(word)
         self._changed = True
         self._involve(users)
@@ -98,28 +103,12 @@ class Writers:
             if self._image.role_at(address) != "addresses":
                 self._keep(address, [Pointer(content)])
 
-    def _likely_variable(self, word: int, room: range, users: set[int]) -> range:
-        """From the nearest address at or before the word that the binary stores or passes on.
-
-        A pointer to an imported function stands alone: it is the usual way to keep a memset from being optimised away.
-        """
-        section = self._image.section_at(word)
-        if section is None or self._image.import_at(int.from_bytes(section.read(word, self._size), "little")):
-            return range(word, word + self._size)
-        handed_on = (term for user in users for term in summary_of(self._functions, user).handed_on())
-        taken = [holder.content for holder in self._functions.references.holders(room, word)]
-        taken += [term.offset for term in handed_on if term.kind == "address" and term.exact]
-        first = max(room.start, section.start)
-        return range(max((address for address in taken if first <= address <= word), default=first), word + self._size)
-
     def _involve(self, functions: Iterable[int]) -> None:
         self._changed |= not self._involved.issuperset(functions)
         self._involved.update(functions)
 
     def _in_watched(self, pointers: Iterable[Pointer]) -> list[Pointer]:
-        return [
-            pointer for pointer in pointers if any(pointer.address in each.variable for each in self._watched.values())
-        ]
+        return [pointer for pointer in pointers if any(map(pointer.may_be_in, self._watched.values()))]
 
     def _hold(self, holder: object, pointers: list[Pointer]) -> None:
         held = self._held[holder]
@@ -137,39 +126,51 @@ class Writers:
     def _pointers(self, function: int, terms: Iterable[Term]) -> Iterator[Pointer]:
         """The addresses that the terms stand for, of those that are being followed."""
         for term in terms:
-            kind, offset, detail, exact = term
+            kind, offset, detail, _ = term
             roots: Iterable[Pointer] = ()
             if kind == "address":
-                yield from [Pointer(offset)] if exact else self._strays(term)
+                is_symbol = offset == detail and self._functions.references.is_linked(offset) and not self._image.is_go
+                exact = Pointer(offset, "symbol" if is_symbol else "exact")
+                yield from [exact] if term.exact else self._strays(function, term)
             elif kind in ("argument", "result", "second"):
                 roots = self._held.get((kind, function if kind == "argument" else 0, detail), ())
-            elif isinstance(detail, Term):
+            elif isinstance(detail, Term) and (holders := [word for word in self._watched if word in self._held]):
                 places = list(self._pointers(function, [detail]))
-                words = [
-                    word for word in self._watched if any(self._may_reach(place, self._size, word) for place in places)
-                ]
-                roots = [pointer for word in words for pointer in self._held.get(word, ())]
+                words = [word for word in holders if any(self._may_reach(each, self._size, word) for each in places)]
+                roots = [pointer for word in words for pointer in self._held[word]]
             for root in list(roots):
-                if root.kind != "exact":
+                if root.kind in ("indexed", "stray") or (term.exact and not offset):
                     yield root
                 else:
-                    yield Pointer(root.address + offset) if exact else Pointer(root.address, "indexed")
+                    yield Pointer(root.address + offset) if term.exact else Pointer(root.address, "indexed")
 
-    def _strays(self, term: Term) -> Iterator[Pointer]:
-        for word, (variable, room) in self._watched.items():
-            places = (term.offset, term.detail) if room is None or len(room) > 1 else (term.detail,)
-            if self._image.is_go:
-                room = variable
-            if room is None or any(place in room for place in places if isinstance(place, int)):
-                yield Pointer(word, "stray")
+    def _strays(self, function: int, term: Term) -> Iterator[Pointer]:
+        watched = self._watched.items()
+        return (Pointer(word, "stray") for word, variable in watched if self._may_stray(function, term, variable))
+
+    def _may_stray(self, function: int, term: Term, variable: range) -> bool:
+        section, origin = self._image.section_at(variable.start), term.detail
+        assert section and isinstance(origin, int)
+        if not term.is_unbounded:
+            return term.offset < variable.stop and variable.start < term.offset + term.span + self._size
+        if self._image.is_go or self._functions.is_trusting:
+            return term.offset in variable or origin in variable
+        if not self._functions.references.is_linked(section.start):
+            return origin == section.group
+        if origin and not self._image.is_code(origin):
+            return origin in variable
+        if (function, origin) not in self._functions.meant:
+            self._functions.meant[function, origin] = sections_meant(self._functions, function, origin)
+        meant = self._functions.meant[function, origin]
+        return meant is None or section in meant
 
     def _may_reach(self, place: Pointer, size: int, word: int) -> bool:
-        if place.kind == "exact":
+        if place.kind in ("exact", "symbol"):
             return word - size < place.address < word + self._lengths.get(word, self._size)
-        return place.address in self._watched[word].variable
+        return place.address in self._watched[word]
 
     def _lose(self, pointers: Iterable[Pointer]) -> None:
-        self.lost |= bool(self._in_watched(pointers))
+        self.lost |= not self._functions.is_trusting and bool(self._in_watched(pointers))
 
     def _visit(self, function: int) -> None:
         summary = summary_of(self._functions, function)
@@ -184,43 +185,35 @@ class Writers:
                 self._hold((kind, 0, function), returned)
                 self._involve(callers)
                 is_exported = self._functions.references.is_exported(function)  # then it may come back
-                is_beside = all(map(self._is_next_variable, returned))
-                self.lost |= through_pointer or (is_exported and not is_beside)
+                if through_pointer or (is_exported and not all(map(self._is_next_variable, returned))):
+                    self._lose(returned)
                 self.exported |= is_exported
 
     def _is_next_variable(self, pointer: Pointer) -> bool:
         """Whether it starts another variable. Outside code would have to step back from it to a watched one."""
         symbol = self._image.symbol_at(pointer.address)
         is_start = pointer.kind == "exact" and symbol is not None and symbol.address == pointer.address
-        return is_start and all(pointer.address not in each.variable[:-1] for each in self._watched.values())
+        return is_start and all(pointer.address not in variable[:-1] for variable in self._watched.values())
 
     def _store(self, function: int, store: Store) -> None:
         places, pointers = list(self._pointers(function, [store.place])), list(self._pointers(function, store.value))
         for place in places:
-            if self._may_reach(place, store.size, self._word) and self._is_within_reach(store):
-                is_number = place == Pointer(self._word) and store.size == self._lengths.get(self._word)
-                self.largest.add(store.most if is_number else None)
-                is_whole = store.size == self._size and (place.address == self._word or place.kind != "exact")
+            if self._may_reach(place, store.size, self._word):
+                is_exact = place.kind in ("exact", "symbol")
+                is_number = is_exact and (place.address, store.size) == (self._word, self._lengths.get(self._word))
+                self.largest.add(largest(store.value, 8 * store.size) if is_number else None)
+                is_whole = store.size == self._size and (place.address == self._word or not is_exact)
                 self.stores.add((function, store.value if is_whole else ANY))
         if store.place.kind == "address" and store.place.exact and store.size == self._size:
             self._keep(store.place.offset, pointers)
         else:
             self._lose(pointers)
 
-    def _is_within_reach(self, store: Store) -> bool:
-        return store.reach is None or self._word - len(store.reach) < store.reach.start < self._word + self._size
-
     def _call(self, function: int, call: Call) -> None:
-        room = self._watched[self._word].room if self.unnamed else None
         for number, argument in enumerate(call.arguments):
-            pointers = list(self._pointers(function, argument))
-            # A pointer to an earlier field may lead to the word by a fixed offset, whatever was taken for its start.
-            near = [pointer for pointer in pointers if room and pointer.address in room]
-            if watched := self._in_watched(pointers):
+            if pointers := self._in_watched(self._pointers(function, argument)):
                 for callee in self._resolve(function, call.callee):
-                    self._pass(callee, number, watched + near)
-            elif near:
-                self._pass(call.callee.address, number, near)
+                    self._pass(callee, number, pointers)
 
     def _pass(self, callee: int, number: int, pointers: list[Pointer]) -> None:
         imported, section = self._image.import_at(callee), self._image.section_at(callee)
@@ -229,5 +222,5 @@ class Writers:
             self._involve([callee])
         elif not imported or imported.name not in FUNCTIONS or FUNCTIONS[imported.name].keeps:
             self._lose(pointers)
-        elif any(each.address in self._watched[self._word].variable for each in pointers):
+        elif any(each.address in self._watched[self._word] for each in pointers):
             self.largest.add(None)  # it stores no pointer, but may store a number

@@ -7,8 +7,6 @@ from ctcheck.taint.domains.state import State
 from ctcheck.taint.notes import Note
 from ctcheck.taint.semantics.leftovers import may_fault
 
-NEARBY_WRITERS = "In a linked file with over 64 KB of code, a pointer is written only through addresses near it."
-
 
 def followed(context: Context, state: State, address: Number, is_called: bool = False) -> list[Number]:
     """The address, with a pointer from writable data replaced by each that the binary can put there."""
@@ -20,8 +18,7 @@ def followed(context: Context, state: State, address: Number, is_called: bool = 
     targets = program.pinned([target for target in stored.targets if target])
     if not stored.complete:
         context.budget.limit -= tuning.SEARCH_WORK * (where not in context.log.pointers)
-        cure = ". Check a build with symbols" if stored.unnamed else ""
-        context.doubt(f"cannot bound what the writable pointer {name} holds{cure}")
+        context.doubt(f"cannot bound what the writable pointer {name} holds{_cure(context, where, stored.unnamed)}")
     elif not program.pins.isdisjoint(targets):
         pass
     elif (stored.exported or stored.given) and not targets and is_called:
@@ -33,8 +30,8 @@ def followed(context: Context, state: State, address: Number, is_called: bool = 
         context.doubt(f"the writable pointer {name} holds what a caller has given. Set it in an earlier call")
     if 0 in stored.targets:
         may_fault(context, state)
-    if stored.is_local:
-        context.assume(NEARBY_WRITERS)
+    if context.settings.trust_pointers:
+        context.assume(f"The pointer {name} is set only by code that plainly names it, as you have said.")
     if stored.exported or stored.given:
         context.assume(f"No outside code changes the hook {name}, or passes its address on.")
         context.trusted_hooks[where] = stored.targets
@@ -45,6 +42,12 @@ def followed(context: Context, state: State, address: Number, is_called: bool = 
     context.log.pointers[where] = program.pinned(list(stored.targets))
     offset = subtract(address, root.form)
     return [add(context.layout.address(target), offset) for target in targets]
+
+
+def _cure(context: Context, where: int, is_unnamed: bool) -> str:
+    if context.settings.trust_pointers or not context.program.functions.references.is_linked(where):
+        return ""
+    return f". Check {'a build with symbols' if is_unnamed else 'the objects or the archive'}, or give --trust-pointers"
 
 
 def _writable_root(state: State, address: Number, highest: int) -> Atom | None:
