@@ -163,16 +163,18 @@ def false_alarms(subjects: Path) -> bool:
 
 
 def lengths(subjects: Path) -> bool:
-    """Clean functions that are tested at several lengths, each many times in one command."""
-    binary = Path(f"/usr/lib/{ARCH}-linux-gnu/libsodium.so")
-    command = [Path(sys.executable).with_name("ctcheck"), "dudect", binary, *SEVERAL_LENGTHS * 25, "--format=json"]
-    results = []
-    for seed in range(2):
-        done = subprocess.run([*command, "--measurements=40000", f"--seed={seed}"], stdout=subprocess.PIPE)
-        results += json.loads(done.stdout)["results"]
-    verdicts, cases = Counter(result["verdict"] for result in results), [len(result["cases"]) for result in results]
-    print(f"{len(results)} runs, each at {min(cases)} to {max(cases)} lengths, {sum(cases)} in all: {dict(verdicts)}")
-    print(f"largest |t|: {max(case['max_t'] for result in results for case in result['cases']):.1f}")
+    """Clean functions at several lengths. With secrets that they never read, only a false alarm can be a `leak`."""
+    unread = [
+        text.replace("secret", "public").replace(") -> 0", ", secret unread[64]) -> 0") for text in SEVERAL_LENGTHS
+    ]
+    command = [Path(sys.executable).with_name("ctcheck"), "dudect", f"/usr/lib/{ARCH}-linux-gnu/libsodium.so"]
+    for name, contracts in ("real secrets", SEVERAL_LENGTHS), ("unread secrets", unread):
+        results = []
+        for seed in range(2):
+            words = [*contracts * 25, "--format=json", "--measurements=40000", f"--seed={seed}"]
+            results += json.loads(subprocess.run([*command, *words], stdout=subprocess.PIPE).stdout)["results"]
+        verdicts, cases = Counter(each["verdict"] for each in results), [len(each["cases"]) for each in results]
+        print(f"{name}: {len(results)} runs at {min(cases)} to {max(cases)} lengths: {dict(verdicts)}", flush=True)
     return not verdicts["leak"] and min(cases) > 1
 
 

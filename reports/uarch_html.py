@@ -104,7 +104,7 @@ def _cycle_chart(operation: str, series: Series, colours: Mapping[str, str]) -> 
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
     groups = Counter(group for values in series.values() for group in values)
-    height = max(1.2 + 0.13 * len(groups) * max(groups.values(), default=0), 2.4)
+    height = max(1.2 + 0.15 * len(groups) * max(groups.values(), default=0), 2.4)
     return charts.chart(draw, f"Predicted cycles of {operation} by variant and CPU", height=height)
 
 

@@ -147,7 +147,14 @@ def picks_by_cpu(study: "Study") -> dict[str, list[Pick]]:
 
 
 def exclusions(picks: Sequence[Pick]) -> list[str]:
-    return list(dict.fromkeys(f"{name} is not picked: {why}" for pick in picks for name, why in pick.excluded.items()))
+    """Each names its CPUs, unless it holds on all."""
+    cpus: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+    for pick in picks:
+        for excluded in pick.excluded.items():
+            cpus[excluded][pick.cpu] = None
+    everywhere = len({pick.cpu for pick in picks})
+    places = {key: "" if len(own) == everywhere else f" on {', '.join(own)}" for key, own in cpus.items()}
+    return [f"{name} is not picked{place}: {why}" for (name, why), place in places.items()]
 
 
 def proof_summary(study: "Study") -> list[tuple[str, str, str]]:

@@ -83,7 +83,7 @@ def estimate_one_call(target: Target, models: Sequence[Model], mca: Mca, depth: 
 
 def _refused(result: Estimate, model: Model, traced: Trace) -> Estimate | None:
     lacking = (name for name in traced.extensions if not model.has(name))
-    lacks = tuple(sorted(name for name in lacking if model.extensions is not None or name in model.lacks))
+    lacks = tuple(sorted(name for name in lacking if model.knows_extensions or name in model.lacks))
     if not lacks:
         return None
     reason = f"{model.title} lacks {' and '.join(lacks)}, so it cannot run `{traced.extensions[lacks[0]]}`"
@@ -112,7 +112,7 @@ def _notes(model: Model, traced: Trace, simulation: Simulation) -> Iterator[str]
     if not model.core and (stalls := simulation.unforwarded_loads()) * _STALL > TIE * simulation.cycles:
         yield f"it may take much longer: {stalls:,} loads are wider than a store just before them"
     if unstated := sorted(name for name in traced.extensions if not model.has(name)):
-        yield f"the model has no `extensions`, so the CPU is taken to have {' and '.join(unstated)}"
+        yield f"the model does not list its `extensions`, so the CPU is taken to have {' and '.join(unstated)}"
     if (others := unmeasured(model, traced)).total() > _RARE * traced.sample.instructions:
         commonest = "; ".join(name for name, _ in others.most_common(3))
         share = others.total() / traced.sample.instructions

@@ -18,7 +18,7 @@ from ctcheck.uarch_models.results import Measurement
 from ctcheck.uarch_models.rivals import Entrant
 
 Check = Literal["speed", "dudect"]
-_KERNEL_SECONDS, _OWN_SECONDS = 0.08, 0.5  # for each variant. The kernels have dozens
+_KERNEL_SECONDS, _OWN_SECONDS = 0.16, 0.5  # for each variant. The kernels have dozens
 
 
 def measure_host(models: Sequence[Model], entrants: Sequence[Entrant]) -> list[Measurement]:
@@ -81,6 +81,8 @@ def _measurements(
     if processor and not processor["emulated"]:
         machine, name, verdict = str(result["setup"]["machine"]), str(processor["name"]), str(result["verdict"])
         cycles, max_t = (_number(result.get(key)) for key in ("cycles", "max_t"))
+        if result.get("shared_core"):  # such cycles may be far too many, and must not decide a pick
+            cycles = None
         cpus: list[str | None] = [model.name for model in models if model.recognises(processor)]
         for cpu in cpus or [None]:
             yield Measurement(check, machine, name, cpu, entrant.operation, entrant.variant, verdict, cycles, max_t)

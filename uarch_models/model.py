@@ -31,7 +31,7 @@ class Correction:
 class Model:
     """docs/uarch.md describes each field. `spellings` only make Capstone's text readable to LLVM.
 
-    `extensions` is None where the file does not say. A model with a `core` is a calibrated one.
+    Unless it `knows_extensions`, the CPU may have more than it names. A model with a `core` is a calibrated one.
     """
 
     name: str
@@ -43,7 +43,8 @@ class Model:
     aliases: tuple[str, ...] = ()
     evidence: str = f"{UNCHECKED} against hardware."
     lacks: tuple[str, ...] = ()
-    extensions: tuple[str, ...] | None = None
+    extensions: tuple[str, ...] = ()
+    knows_extensions: bool = False
     flags: tuple[str, ...] = ()
     preamble: str = ""
     match: Mapping[str, Any] = field(default_factory=dict)
@@ -64,11 +65,11 @@ class Model:
         match = self.match
         model, part = (next(iter(match.get(key, ())), 0) for key in ("models", "parts"))
         vendor, family, implementer = match.get("vendor", ""), match.get("family", 6), match.get("implementer", 0)
-        return Identity(vendor, family, model, implementer, part, self.extensions or (), self.lacks)
+        return Identity(vendor, family, model, implementer, part, self.extensions, self.lacks)
 
     def has(self, feature: str) -> bool:
         """A CPU has no optional extension that it does not name, and any other feature that it does not rule out."""
-        return feature not in self.lacks and (feature in (self.extensions or ()) or feature not in _optional(self.arch))
+        return feature not in self.lacks and (feature in self.extensions or feature not in _optional(self.arch))
 
     @property
     def is_recognisable(self) -> bool:
@@ -181,6 +182,10 @@ def _settings(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: set `arch` to {' or '.join(NAMES)}, or start from another CPU with `like`.")
     if own.get("arch", inherited["arch"]) != inherited["arch"]:
         raise InputError(f"{path}: its `arch` is not that of the CPU that it is `like`.")
+    # Another `llvm_cpu` is another CPU, which may have more than the one that it is like.
+    own["knows_extensions"] = "extensions" in own or (
+        inherited.get("knows_extensions", False) and "llvm_cpu" not in own
+    )
     # The first correction that matches is used, so a file's own come first.
     lists = {key: (*own.get(key, ()), *inherited.get(key, ())) for key in ("corrections", "spellings", "flags")}
     return inherited | own | lists | {"forwarding": inherited["forwarding"] | own.get("forwarding", {})}

@@ -191,7 +191,9 @@ def _result(machine: Machine, canary: float, own: _Build, rival: _Build | None =
 
 
 def _quiet(figures: Sequence[Figures]) -> Sequence[Figures]:
-    return [each for each in figures if each.is_quiet] or figures
+    """A round that beats a quiet one was no more disturbed, whatever its canaries say."""
+    slowest = max((each.cycles for each in figures if each.is_quiet), default=math.inf)
+    return [each for each in figures if each.cycles <= slowest]
 
 
 def _compare(own: Sequence[Figures], rival: _Build, canary: float) -> Comparison:

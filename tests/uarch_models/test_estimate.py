@@ -1,7 +1,5 @@
 """Loops whose cycles follow from the manuals' latencies and throughputs."""
 
-from dataclasses import replace
-
 import pytest
 
 from ctcheck.contract import parse
@@ -132,8 +130,9 @@ def test_code_gets_no_cycles_on_a_cpu_that_lacks_its_extension(loop, instruction
     assert loop(able, instruction, "cycles")[1].verdict == "estimated"
 
 
-def test_a_model_that_names_no_extensions_is_taken_at_its_word(loop):
-    silent = replace(model.load("icelake"), extensions=None, lacks=("adx",))
+def test_a_model_that_names_no_extensions_is_taken_at_its_word(loop, tmp_path):
+    (tmp_path / "mine.toml").write_text('like = "zen3"\nllvm_cpu = "znver4"\nlacks = ["adx"]')
+    silent = model.load(str(tmp_path / "mine.toml"))
     assert "taken to have gfni" in loop(silent, "gf2p8mulb xmm0, xmm1", "cycles")[1].assumptions[0]
     assert loop(silent, "adcx rax, rcx", "cycles")[1].lacks == ("adx",)
 
