@@ -7,6 +7,7 @@ from ctcheck.isa.operations import signed
 
 ANCHOR_REACH = range(-4096, 4096)  # GCC reaches a file's variables at these offsets from one address
 SECOND_RESULT = "r1"
+TAKEN_IF_LOW: dict[str, bool] = {}  # none is used, since an `it` block may skip the comparison
 
 
 def is_partial_address(instruction: Decoded) -> bool:
@@ -42,6 +43,11 @@ def uses(code: bytes, start: int, targets: range, absolute: bool) -> Iterator[in
         is_relative = first & 0xFF78 == 0x4478 or (is_near and (first >> 11 == 20 or first & 0xFB5F == 0xF20F))
         if is_loaded or is_made or is_relative:
             yield start + at
+
+
+def takers(code: bytes, start: int) -> Iterator[int]:
+    """The instructions that may take any address."""
+    return uses(code, start, range(1 << 32), absolute=True)
 
 
 def accesses(code: bytes, start: int, targets: range, with_loads: bool) -> Iterator[int]:

@@ -9,6 +9,7 @@ ANCHOR_REACH = range(64)  # compilers name each variable by its own address, but
 SECOND_RESULT = "rdx"
 TAKEN_IF_LOW = {"jb": True, "jbe": True, "ja": False, "jae": False}  # the unsigned branches after `cmp`
 _LEA, _LOAD, _CALL_AND_JUMP = 0x8D, 0x8B, (b"\xff\x15", b"\xff\x25")
+_EVEX = b"\x62"
 _CHUNK = 1 << 16
 _LONGEST_CONSTANT = 4  # of those that lie between a displacement and the end of its instruction
 
@@ -55,7 +56,8 @@ def takers(code: bytes, start: int) -> Iterator[int]:
 def accesses(code: bytes, start: int, targets: range, with_loads: bool) -> Iterator[int]:
     """Addresses inside the stores, and `with_loads` the loads, that need no instruction that `uses` finds."""
     for at in _relative_operands(code, start, targets):
-        if with_loads or not (code[at - 2] == _LOAD or code[at - 2 : at] in _CALL_AND_JUMP):
+        is_load = code[at - 2] == _LOAD and code[at - 6 : at - 5] != _EVEX  # with that, the opcode is vpcompressd's
+        if with_loads or not (is_load or code[at - 2 : at] in _CALL_AND_JUMP):
             yield start + at
 
 

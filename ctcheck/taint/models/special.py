@@ -38,7 +38,8 @@ class SpecialCall:
         self._arguments: dict[Release, tuple[str, Value]] = {}
         self._context.log.named.update(self._copies)
         for name, copy in self._copies.items():
-            if others := set(copy.twins) - self._copies.keys():
+            thunks = self._context.program.functions.thunks_to(function) if self._releases else ()
+            if others := {*copy.twins, *thunks} - self._copies.keys():
                 self._context.doubt(f"{name} shares its code with {min(others)}, so their calls cannot be told apart")
 
     def release_on_entry(self) -> None:

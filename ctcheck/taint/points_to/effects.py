@@ -105,7 +105,7 @@ class Effects:
         if section:
             return self._address("address", value, section.group)
         if value >= _LEAST_ADDRESS and self._is_near(value):
-            return frozenset((Term("address", value, value if self._image.is_go else self._here),))
+            return frozenset((Term("address", value, value * self._image.is_go),))
         return frozenset((Term("number", signed(value, self._bits)),))
 
     def _constant_at(self, place: int, size: int) -> Word:
@@ -114,9 +114,11 @@ class Effects:
         patch = next((each for each in section.patches(place, place + 1) if each.is_address), None) if section else None
         if patch is None or patch.start != place:
             return self._literal(value)
-        if self._image.role_at(place) == "addresses" and self._functions.references.is_linked(value):
-            return frozenset((Term("address", value, value),))  # nothing is folded into a symbol's own entry
-        return self._address("address", value, patch.group)
+        [term] = self._address("address", value, patch.group)
+        if self._functions.references.is_linked(patch.group) and not self._image.is_go:
+            # One load may give addresses in several sections. Nothing is folded into a symbol's own entry.
+            term = term._replace(detail=value if self._image.role_at(place) == "addresses" else 0)
+        return frozenset((term,))
 
     def _lanes(self, state: State, operand: Operand, width: int = 0) -> Lanes:
         if isinstance(operand, str):

@@ -14,6 +14,7 @@ from ctcheck.taint import tuning
 from ctcheck.taint.points_to.cross_references import CrossReferences
 from ctcheck.taint.points_to.terms import Summary
 
+ANY_OTHER = "any other"  # among the registers that a function writes, if it may also write the rest
 _LONGEST_FRAGMENT = 128  # instructions
 _STEP = 16  # a shorter function that a search steps over is summarised along with the gap
 
@@ -41,6 +42,7 @@ class Functions:
         self._code_of = cache(self._decode)
         self.lifted = cache(self._lift)
         self._callers = cache(lambda function: self.references.branches(function, []))
+        self.thunks_to = cache(self._thunks_to)
         self._side_entries = cache(self._find_side_entries)
         self._every_register = frozenset(self.arch.registers)
         self._written: dict[int, frozenset[str]] = {}
@@ -103,7 +105,10 @@ class Functions:
         """The instructions of a short local function with no branch and no call, as compilers outline them."""
         code = self.code.run_from(start) if self.has_code(start) and not self.image.is_go else []
         is_straight = 1 < len(code) <= _LONGEST_FRAGMENT and self.arch.flow(code[-1])[0] in ("return", "jump")
-        return code if is_straight and not self.references.is_exported(start) else []
+        return code if is_straight and not self.references.is_exported(start) and self._is_understood(code) else []
+
+    def _is_understood(self, code: list[Decoded]) -> bool:
+        return all(self.arch.lift(instruction).flow != "unsupported" for instruction in code)
 
     def _unusual_inputs(self, function: int) -> frozenset[str]:
         """The registers that it reads first and that hold no usual argument, such as a nested function's static chain.
@@ -141,6 +146,16 @@ class Functions:
             and self.never_returns(callee)
         )
 
+    def _thunks_to(self, target: int) -> list[str]:
+        """The functions that only jump there. GCC makes one so if it has the same code, and redirects its callers."""
+        names = []
+        for function in {self.extent(site).start for site in self._callers(target) if self.has_code(site)}:
+            code = self.code.run_from(function)
+            is_jump = bool(code) and self.arch.flow(code[-1]) == ("jump", target)
+            if is_jump and not any(self.arch.lift(each).ops for each in code) and (name := self.name_of(function)):
+                names.append(name)
+        return names
+
     def name_of(self, function: int) -> str:
         imported = self.image.import_at(function)
         return imported.name if imported else self.image.stored_name(function)
@@ -174,6 +189,9 @@ class Functions:
             if (more := self.clobbers(target)) == self._every_register:
                 return more
             written |= more
+        flows = [self.arch.flow(each)[0] for each in code if "nop" not in each.mnemonic]
+        if not flows or flows[-1] in ("next", "branch") or not self._is_understood(code):
+            written.add(ANY_OTHER)
         return frozenset(written.union(op.out for instruction in code for op in self.arch.lift(instruction).ops))
 
     def around(self, sites: set[int]) -> set[int]:

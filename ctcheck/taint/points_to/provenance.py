@@ -3,7 +3,7 @@
 A compiler may fold the 5000 of `table[i - 5000]` into the address that it takes, which can then lie in any section or
 in none. No relocation is left to say which was meant. But one instruction always means one section, and each access
 through its result is inside that. So an access with known bounds shows the section, if the function cannot index
-the address before it has made one. That is so in a loop whose first round has a known index.
+the address without making one. That is so in a loop whose first round has a known index.
 """
 
 from ctcheck.binary.image import Section
@@ -83,7 +83,9 @@ class _UntilAccess(Summariser):
             for number, argument in enumerate(self._arguments(state)):
                 if self._is_bounded(argument) and _takes_pointer(self._functions, meaning.target, number):
                     self._show(argument, margin=1)
-        goes_straight_on = meaning.flow == "next" or (meaning.flow == "jump" and _is_forward(instruction, meaning))
+        ahead = range(instruction.address + 1, self._extent.stop if instruction.address in self._extent else 0)
+        is_ahead = isinstance(meaning.target, int) and meaning.target in ahead
+        goes_straight_on = meaning.flow == "next" or (meaning.flow == "jump" and is_ahead)
         if not (self._has_shown or goes_straight_on):
             self.unexplained.update(self._word(state, _LOADED))
         return not self._has_shown and super()._leave(instruction, meaning, state)
@@ -91,10 +93,6 @@ class _UntilAccess(Summariser):
 
 def _extent(term: Term, margin: int) -> range:
     return range(term.offset - margin, term.offset + term.span + 1)
-
-
-def _is_forward(jump: Decoded, meaning: Meaning) -> bool:
-    return isinstance(meaning.target, int) and meaning.target > jump.address
 
 
 def _takes_pointer(functions: Functions, function: int, number: int, depth: int = 2) -> bool:

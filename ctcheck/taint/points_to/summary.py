@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from ctcheck.isa.ir import Decoded, Meaning, Op, Operand
 from ctcheck.taint.points_to.cross_references import WIDEST_ACCESS
 from ctcheck.taint.points_to.effects import ALWAYS, PRIVATE, Effects, Lanes, State, expose, is_exposed
-from ctcheck.taint.points_to.functions import Functions
+from ctcheck.taint.points_to.functions import ANY_OTHER, Functions
 from ctcheck.taint.points_to.indices import compared
 from ctcheck.taint.points_to.terms import (
     ANY,
@@ -296,11 +296,14 @@ class Summariser(Effects):
             self._disturb_frame(state)
         written = frozenset().union(*(self._functions.clobbers(callee.address) for callee in callees))
         kept = () if self._image.is_go else convention.callee_saved
+        if ANY_OTHER in written:
+            unsure = (state.keys() & self._arch.registers.keys()).difference(kept, [self._arch.stack_pointer])
+            state |= {name: tuple(word | ANY for word in state[name]) for name in unsure}
         for name in written.difference(kept, [self._arch.stack_pointer]):
             state.pop(name, None)
-        if convention.result in written:
+        if written & {convention.result, ANY_OTHER}:
             results = (Term("result", 0, callee.address) if callee.address else OTHER for callee in callees)
-            state[convention.result] = (frozenset(results),)
+            state[convention.result] = (frozenset(results).union(*state.get(convention.result, ())),)
         if (second := self._functions.references.machine.SECOND_RESULT) in written:
             state[second] = (ANY.union(Term("second", 0, callee.address) for callee in callees if callee.address),)
 

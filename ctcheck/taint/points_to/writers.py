@@ -157,8 +157,8 @@ class Writers:
             return term.offset in variable or origin in variable
         if not self._functions.references.is_linked(section.start):
             return origin == section.group
-        if origin and not self._image.is_code(origin):
-            return origin in variable
+        if not self._image.is_code(origin):  # a symbol's own address, or else one of which nothing is known
+            return not origin or origin in variable
         if (function, origin) not in self._functions.meant:
             self._functions.meant[function, origin] = sections_meant(self._functions, function, origin)
         meant = self._functions.meant[function, origin]
@@ -198,7 +198,7 @@ class Writers:
     def _store(self, function: int, store: Store) -> None:
         places, pointers = list(self._pointers(function, [store.place])), list(self._pointers(function, store.value))
         for place in places:
-            if self._may_reach(place, store.size, self._word):
+            if self._may_reach(place, store.size, self._word) and not self._is_clear_of_word(store):
                 is_exact = place.kind in ("exact", "symbol")
                 is_number = is_exact and (place.address, store.size) == (self._word, self._lengths.get(self._word))
                 self.largest.add(largest(store.value, 8 * store.size) if is_number else None)
@@ -208,6 +208,11 @@ class Writers:
             self._keep(store.place.offset, pointers)
         else:
             self._lose(pointers)
+
+    def _is_clear_of_word(self, store: Store) -> bool:
+        place = store.place
+        is_bounded = place.kind == "address" and not place.is_unbounded
+        return is_bounded and not place.offset - self._size < self._word < place.offset + place.span + store.size
 
     def _call(self, function: int, call: Call) -> None:
         for number, argument in enumerate(call.arguments):
