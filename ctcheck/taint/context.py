@@ -12,7 +12,7 @@ from ctcheck.taint import tuning
 from ctcheck.taint.blocks import Block
 from ctcheck.taint.budget import Budget, BudgetSpentError, Cost
 from ctcheck.taint.domains.frames import Frame, Stack
-from ctcheck.taint.domains.linear import Atom
+from ctcheck.taint.domains.linear import Atom, Linear
 from ctcheck.taint.domains.regions import Layout
 from ctcheck.taint.domains.state import Paths, State
 from ctcheck.taint.domains.values import Value
@@ -125,6 +125,16 @@ class Context:
             self.budget.limit = min(self.budget.limit, 2 * self.budget.spent + tuning.AFTER_A_DOUBT)
             self.log.hints.suspects = len(self.log.hints.widened)
             self._stop_if_enough()
+
+    def unused_stack(self, state: State) -> range:
+        """What lies below the stack pointer, if that is known."""
+        pointer, stack = state.registers[self.arch.stack_pointer], self.layout.stack
+        is_placed = isinstance(pointer, Linear) and pointer.region is stack
+        return (
+            range(stack.start, pointer.at - self.arch.red_zone)
+            if is_placed and isinstance(pointer, Linear)
+            else range(0)
+        )
 
     def report(self) -> None:
         self.next_report = self.budget.spent + tuning.WORK_PER_REPORT

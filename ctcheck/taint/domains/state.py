@@ -12,6 +12,7 @@ from ctcheck.taint.domains.constraints import Constraints
 from ctcheck.taint.domains.joins import Joiner
 from ctcheck.taint.domains.linear import Linear, atoms_in, split_base
 from ctcheck.taint.domains.memory import Memory
+from ctcheck.taint.domains.regions import PAGE_BITS
 from ctcheck.taint.domains.values import Pack, Value, plain, secret_bits
 from ctcheck.taint.notes import Note, Trail
 
@@ -67,9 +68,12 @@ class State:
             saved = sum({save.bit for save in self.memory.saves.values() if save.depth == depth})
             self.unsaved &= ~registers | saved
 
-    def forget_locals(self, first: int, result: str) -> None:
-        """Drop the constraints about atoms, from that serial on, that a function has not passed out on return."""
-        words = {self.registers[result], *(word for page in self.memory.pages.values() for word in page)}
+    def forget_locals(self, first: int, registers: Iterable[str], unused: range) -> None:
+        """Drop the constraints about atoms, from that serial on, that neither those registers nor memory in use hold."""
+        words = {self.registers[name] for name in registers}
+        for key, page in self.memory.pages.items():
+            start = key << PAGE_BITS
+            words.update(page[max(unused.stop - start, 0) >> 3 :] if start in unused else page)
         forms = [word for word in words if type(word) is Linear]
         forms += [content for word in words if type(word) is Pack for _, _, content in word.fields]
         needed = {atom for form in forms for atom in atoms_in(form)}

@@ -10,6 +10,7 @@ a round from the head ends inside it, with the count one higher. Which steps, re
 and a bad one costs a round or precision.
 """
 
+import functools
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
@@ -119,6 +120,10 @@ class Invariant:
         own.is_from_entry, own.head.constraints = True, own._constraints()
         return own
 
+    @functools.cached_property
+    def _at_start(self) -> Constraints:
+        return self._constraints()
+
     @property
     def is_counted(self) -> bool:
         """Whether it runs the same number of times in every call."""
@@ -143,8 +148,8 @@ class Invariant:
             a, b = extract(old, start, size, old_constraints), extract(new, start, size, self.entry)
             if size in (32, 64) and isinstance(a, int | Linear) and isinstance(b, int | Linear):
                 step = _short(subtract(b, a))
-                if step:
-                    self._set(location, new := insert(new, add(b, self.count, step), start, size, self.entry))
+                if step:  # it fits its field at 0, and `covers` fails if it wraps later
+                    self._set(location, new := insert(new, add(b, self.count, step), start, size, self._at_start))
 
     def _constraints(self) -> Constraints:
         constraints = self.entry.copy()

@@ -133,11 +133,14 @@ class Loop:
         put in `strays`. It enters the loop by itself afterwards, since joining it would blur every round.
         """
         walker, head = self.walker, self.head
-        self.arrivals, first = [], next_serial()
+        self.arrivals, first, known = [], next_serial(), len(paths[head][0].constraints.known)
         walker.run_block(self.graph, head, paths, self)
         if len(self.span) > 1:
             walker.run_span(self.graph, self.span[1:], paths, self)
         arrivals = self.arrivals + paths.pop(head, [])
+        for state in arrivals:  # or what inner loops have learnt would pile up, and crowd out what matters
+            if len(state.constraints.known) > known + tuning.MANY_CONSTRAINTS:
+                state.forget_locals(first, self._live(), walker.context.unused_stack(state))
         if start and self._may_part and len(self.span) > 1:
             arrivals = [case for state in list(arrivals) for case in self._parted(start, state, paths, first)]
         for state in arrivals if self._blocks else ():

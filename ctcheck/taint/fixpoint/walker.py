@@ -82,7 +82,9 @@ class Walker:
             if stack.depth_of(after) == depth:
                 outcome.registers[name] = after = add(frame.callers_pointer, subtract(after, frame.base))
             if len(outcome.constraints.known) > frame.constraints + tuning.MANY_CONSTRAINTS:
-                outcome.forget_locals(frame.first_serial, self.program.convention.result)
+                outcome.forget_locals(
+                    frame.first_serial, [self.program.convention.result], self.context.unused_stack(outcome)
+                )
             if outcome.memory.views and isinstance(after := stack.canonical(after), Linear):
                 outcome.memory.drop_views_below(after, outcome.constraints)
         return outcomes
@@ -245,13 +247,7 @@ class Walker:
         context.budget.spent += tuning.FORK_WORK * len(states) // 4
         dead = self.program.block(graph.blocks[key]).dead if graph and key in graph.blocks else ()
         live = [name for name in self.program.compiler.words if name not in dead]
-        pointer, stack = self._stack_pointer(state), context.layout.stack
-        is_placed = isinstance(pointer, Linear) and pointer.region is stack
-        unused = (
-            range(stack.start, pointer.at - context.arch.red_zone)
-            if is_placed and isinstance(pointer, Linear)
-            else range(0)
-        )
+        unused = context.unused_stack(state)
         (clashes, numbers), nearest = min((each.clashes(state, live, unused), at) for at, each in enumerate(states))
         share = tuning.MOST_APART_IN_ALL // context.breadth
         if clashes:
