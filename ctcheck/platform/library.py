@@ -121,9 +121,8 @@ _add("check_public", "__msan_check_mem_is_initialized", "source size", pure=True
 
 _add("once", "pthread_once call_once", "to function")
 _add("guard", "__cxa_guard_acquire __cxa_guard_release __cxa_guard_abort", "to", keeps=True)
-_add("succeed", "__cxa_atexit atexit", failure=_MINUS_ONE, keeps=True)
 _add("set_up", "getenv secure_getenv")
-_add("set_up", "madvise __gmon_start__", keeps=True)
+_add("set_up", "madvise __cxa_atexit atexit __gmon_start__", keeps=True)
 _add("other", "open pthread_key_create __cxa_finalize")
 _add("other", "_ITM_registerTMCloneTable _ITM_deregisterTMCloneTable")
 

@@ -148,7 +148,7 @@ class Constraints:
         for atom, factor in value.terms[-1:] if isinstance(value, Linear) else ():
             for key in atom.keys[-tuning.MOST_COMBINED :]:
                 (low, high), (times, rest) = self.known.get(key, EVERYTHING), divmod(factor, dict(key.terms)[atom])
-                if low == high and not rest:
+                if low == high and not rest and not key.pointer:  # an equal address may be of another object
                     yield add(value, plus(key, -low), -times)
 
     def wrapped(self, value: Number, width: int) -> Number:

@@ -72,10 +72,11 @@ class Joiner:
     def _same(self, a: Number, b: Number) -> Number | None:
         """A form that equals the first on the left and the second on the right."""
         for mine, own, theirs, other in ((a, self.left, b, self.right), (b, self.right, a, self.left)):
-            if other.simplified(mine) == theirs:
+            if isinstance(mine, Linear) and not mine.gates and other.simplified(mine) == theirs:
                 return mine
             for form in own.equal_forms(mine) if self.constraints.budget.may_solve else ():
-                if other.constant(subtract(form, theirs)) == 0:
+                is_gated = isinstance(form, Linear) and form.gates  # its guards would be of one side only
+                if not is_gated and other.constant(subtract(form, theirs)) == 0:
                     return form
         return None
 

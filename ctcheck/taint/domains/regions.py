@@ -76,11 +76,12 @@ class Allocation(Region):
 
 
 class HeapBlock(Allocation):
-    """`site` says which call has made it."""
+    """`site` says which call has made it. The word at `mark`, outside it, is secret if it may have been freed."""
 
     def __init__(self, layout: "Layout", site: object, size: Number, least: int, filler: Plain, alignment: int) -> None:
         super().__init__(layout, "a block of the heap", size, least, filler, alignment)
-        self.site = site
+        self.site, self.mark = site, self.origin - 8
+        self.near = range(self.near.start - 1, self.near.stop)
 
 
 class Argument(Allocation):

@@ -69,7 +69,7 @@ class State:
             self.unsaved &= ~registers | saved
 
     def forget_locals(self, first: int, registers: Iterable[str], unused: range) -> None:
-        """Drop the constraints about atoms, from that serial on, that neither those registers nor memory in use hold."""
+        """Drop the constraints about atoms, from that serial on, that those registers and memory in use lack."""
         words = {self.registers[name] for name in registers}
         for key, page in self.memory.pages.items():
             start = key << PAGE_BITS

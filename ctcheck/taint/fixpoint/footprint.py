@@ -6,7 +6,7 @@ from ctcheck.taint import tuning
 from ctcheck.taint.blocks import PURE, Instruction
 from ctcheck.taint.context import Context
 from ctcheck.taint.domains.ranges import AccessRange
-from ctcheck.taint.domains.regions import View
+from ctcheck.taint.domains.regions import HeapBlock, View
 from ctcheck.taint.domains.state import Location, State
 from ctcheck.taint.observers import Observer
 
@@ -59,6 +59,7 @@ class Footprint(Observer):
 
     def access(self, state: State, areas: Sequence[AccessRange], writing: bool) -> None:
         self.is_whole &= bool(areas)
+        self.read(area.region.mark for area in areas if isinstance(area.region, HeapBlock))
         for area in areas:
             if (
                 area.assumed

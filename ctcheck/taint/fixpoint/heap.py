@@ -6,7 +6,7 @@ old name. So every other value and constraint that involves either address is gi
 """
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from ctcheck.taint.domains.linear import Atom, Linear, add, split_base
 from ctcheck.taint.domains.regions import FARTHEST, PAGE_BITS, HeapBlock, Layout
@@ -29,13 +29,32 @@ class LatestBlocks:
             if isinstance(block, HeapBlock) and is_new:
                 _rename(state, block, self._latest_like(block))
 
+    def forget(self, state: State) -> None:
+        """The head of a loop keeps its constraints through every round, in which these blocks may change."""
+        is_involved = _involvement([block.base.terms[0][0] for block in self._latest.values()])
+        state.constraints = state.constraints.about(lambda atom: not is_involved(atom.form))
+
     def _latest_like(self, block: HeapBlock) -> HeapBlock:
         key = block.site, min(1 << block.base.alignment[0], self._layout.word)
         if key not in self._latest:
             layout = self._layout
             self._latest[key] = latest = HeapBlock(layout, block.site, layout.any_size(), 0, 0, key[1])
-            latest.near = range(0)
+            latest.near = latest.near[:1]  # only its mark
         return self._latest[key]
+
+
+def _involvement(bases: list[Atom]) -> Callable[[object], bool]:
+    """A test of whether a form has anything to do with those addresses."""
+
+    @functools.cache
+    def is_involved(atom: Atom) -> bool:
+        parts = (*atom.args, *(atom.gate or ()), *atom.options, *(form for each in atom.guards for form, _ in each))
+        return atom in bases or any(map(involves, parts))
+
+    def involves(form: object) -> bool:
+        return isinstance(form, Linear) and any(is_involved(atom) for atom, _ in form.terms)
+
+    return involves
 
 
 def _rename(state: State, block: HeapBlock, latest: HeapBlock) -> None:
@@ -45,13 +64,7 @@ def _rename(state: State, block: HeapBlock, latest: HeapBlock) -> None:
         (each.base.terms[0][0] for each in (block, latest)),
     )
 
-    @functools.cache
-    def is_involved(atom: Atom) -> bool:
-        parts = (*atom.args, *(atom.gate or ()), *atom.options, *(form for each in atom.guards for form, _ in each))
-        return atom in (own, other) or any(map(involves, parts))
-
-    def involves(form: object) -> bool:
-        return isinstance(form, Linear) and any(is_involved(atom) for atom, _ in form.terms)
+    involves = _involvement([own, other])
 
     def renamed(value: Value) -> Value:
         if isinstance(value, Pack) and any(involves(content) for _, _, content in value.fields):
@@ -71,11 +84,13 @@ def _rename(state: State, block: HeapBlock, latest: HeapBlock) -> None:
     constraints = constraints.copy()
     for window in memory.windows:
         memory.close(window)
+    mark = memory.word(block.mark)
     memory.replace(latest, content)
+    memory.set_word(latest.mark, mark)
     memory.replace(block, block.filler)
     state.registers.update({name: renamed(value) for name, value in state.registers.items()})
     for key, page in list(memory.pages.items()):
         for index, word in enumerate(list(page)):
             if (new := renamed(word)) is not word:
                 memory.set_word((key << PAGE_BITS) + 8 * index, new)
-    state.constraints = constraints.about(lambda atom: not is_involved(atom))
+    state.constraints = constraints.about(lambda atom: not involves(atom.form))

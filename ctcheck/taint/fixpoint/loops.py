@@ -77,7 +77,7 @@ class Loop:
         most_work = self.budget.spent + tuning.WORK_PER_STEP * limit.steps
         self.tests = None
         if before and head not in plan.loops and (earlier := self.walker.context.invariants.get(self._place())):
-            inside = self._widen(Invariant.like(earlier, before), strays, Cost(0, 1))
+            inside = self._widen(Invariant.like(earlier, self._for_head(before)), strays, Cost(0, 1))
         while head in inside and (state := self._round(inside, before, strays)):
             rounds, forks = rounds + 1, forks + bool(inside or (len(self.arrivals) > 1 and self._blocks))
             limit = tuning.BRIEF if limit is tuning.BRIEF_NEST and rounds > tuning.MOST_LAYERS else limit
@@ -87,7 +87,7 @@ class Loop:
             if before and (is_spent or (head not in plan.loops and guess_relations(before, state, self._live()))):
                 if not forks:
                     log.hints.long_loops.add(head)
-                invariant = Invariant(self.walker.context, before, state, self.dead)
+                invariant = Invariant(self.walker.context, before, self._for_head(state), self.dead)
                 inside = self._widen(invariant, strays, Cost(log.steps - start, forks))
                 break
             before, inside = state.copy() if is_spent or self._blocks else None, {head: [state]}
@@ -95,6 +95,11 @@ class Loop:
         if strays:
             Loop(self.walker, self.graph, head, self._strayings + 1, self._blocks).run(strays)
             self.walker.send_all(paths, strays, self.graph)
+
+    def _for_head(self, state: State) -> State:
+        if self._blocks:
+            self._blocks.forget(state)
+        return state
 
     def _place(self) -> object:
         return self.head, *(frame.call_site for frame in self.walker.context.frames)

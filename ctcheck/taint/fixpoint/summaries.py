@@ -38,6 +38,7 @@ class Summaries:
     def __init__(self, context: Context, enter: Enter) -> None:
         self._context, self._enter = context, enter
         self._known: dict[object, list[Summary]] = {}
+        self._made: list[list[Summary]] = []  # for each summary in order, the list that it was added to
         self._calls = Counter[object]()
         self._steps: dict[int, int] = {}  # of the last call of each function
         self._misses = Counter[int]()  # summaries that were made of it, less those that were used
@@ -105,6 +106,7 @@ class Summaries:
         context, log, tokens, entry = self._context, self._context.log, self._tokens_here(), state.copy()
         is_huge = self._steps[target] >= tuning.LEAST_BLURRED and len(known) >= tuning.MISSES_BEFORE_BLURRING
         blurred = self._blur(entry, known[-1]) if is_huge else frozenset()
+        made = len(self._made)
         entry.registers.update({name: token for token, name in tokens.items()})
         before = log.leaks.copy(), log.doubts.copy(), log.leftovers.copy(), context.budget.limit, len(context.detours)
         first, steps, events = next_serial(), log.steps, (context.aborted, context.effects)
@@ -130,9 +132,12 @@ class Summaries:
             summary = Summary(entry, inputs, blurred, outputs, destination, outcome.unsaved, steps)
             if self._spares_saves(summary, state):
                 known.append(summary)
+                self._made.append(known)
                 self._misses[target] += 1
                 return summary
         log.leaks, log.doubts, log.leftovers, context.budget.limit, _ = before
+        while len(self._made) > made:  # these may count on a finding that is no longer in the log
+            self._made.pop().pop()
         while len(context.detours) > before[4]:
             context.detours.pop()
         self._misses[target] += tuning.MOST_MISSES // (1 if is_quiet else 2)  # a finding is new only once

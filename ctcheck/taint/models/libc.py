@@ -5,10 +5,12 @@ import re
 
 from ctcheck.isa.operations import mask
 from ctcheck.platform import library
+from ctcheck.taint import tuning
 from ctcheck.taint.domains.bits import anything, between
 from ctcheck.taint.domains.linear import WORD, Linear, Number, fresh, plus, split_base, subtract
-from ctcheck.taint.domains.regions import ANY_WORD, Allocation
+from ctcheck.taint.domains.regions import ANY_WORD, Allocation, HeapBlock
 from ctcheck.taint.domains.symbolic import apply
+from ctcheck.taint.domains.value_sets import listed
 from ctcheck.taint.domains.values import Value, extract, number, secret_bits
 from ctcheck.taint.models.call import Call, Model
 from ctcheck.taint.notes import Note
@@ -19,6 +21,7 @@ from ctcheck.taint.semantics.leftovers import has_secret_globals
 
 _LARGEST_WHOLE_DRAW = 256  # bytes that `getrandom` never cuts short
 _CONVERSION = re.compile(rb"%[-+ #0']*(\*|\d*)(?:\.(\*|\d*))?(?:hh|h|ll|l|z|j|t)?(.?)", re.S)
+_FREES = re.compile(r"free|realloc|_Zd[la]Pv\w*")
 _BY_SANITIZER = "a call to MemorySanitizer"
 _INTEGERS, _DOUBLES = b"diouxXcp", b"aAeEfFgG"
 
@@ -43,9 +46,21 @@ def model(name: str) -> Model | None:
         if failure := function.failure:
             low, high = failure[0], failure[-1]
             call.may_fail(low & WORD if low == high else fresh(between(low, high), (low, high)))
+        given_up = call.argument("block") if _FREES.fullmatch(name) else None
         _EFFECTS[function.effect](call)
+        if isinstance(given_up, Linear):
+            _free(call, given_up)
 
     return run
+
+
+def _free(call: Call, pointer: Linear) -> None:
+    """A later block may lie where this one did, so an access to it is a doubt from here on."""
+    for each in listed(pointer, call.state.constraints, tuning.MOST_OPTIONS):
+        root = split_base(each)[0]
+        if root and isinstance(block := root.region, HeapBlock):
+            block.end = block.start  # so that no access skips the resolver
+            call.state.memory.set_word(block.mark, ANY_WORD)
 
 
 def _may_set_errno(call: Call) -> None:
@@ -165,9 +180,8 @@ def _make_exception(call: Call) -> None:
 
 
 def _catch(call: Call) -> None:
-    """Nothing says which object was thrown, so any of it may be secret."""
-    layout = call.context.layout
-    call.result = Allocation(layout, "the exception", layout.any_size(), 0, ANY_WORD, 1).base
+    """Nothing says which object or pointer was thrown. It may be any, and may depend on a secret."""
+    call.result = anything(64, secret=True, pointer=True)
 
 
 def _end_catch(call: Call) -> None:

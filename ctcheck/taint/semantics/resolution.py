@@ -14,11 +14,11 @@ from ctcheck.taint.domains.frames import ANY_FRAME
 from ctcheck.taint.domains.intervals import Interval
 from ctcheck.taint.domains.linear import Linear, Number, add, fresh, reduced, split_base, subtract
 from ctcheck.taint.domains.ranges import AccessRange
-from ctcheck.taint.domains.regions import FARTHEST, NULL_PAGE, Allocation, Argument, Data, InImage, Region
+from ctcheck.taint.domains.regions import FARTHEST, NULL_PAGE, Allocation, Argument, Data, HeapBlock, InImage, Region
 from ctcheck.taint.domains.solver import tight_range
 from ctcheck.taint.domains.state import State
 from ctcheck.taint.domains.value_sets import listed
-from ctcheck.taint.domains.values import Value, number
+from ctcheck.taint.domains.values import Value, number, secret_bits
 from ctcheck.taint.log import PathEndedError
 from ctcheck.taint.notes import Note
 from ctcheck.taint.semantics.leftovers import may_fault
@@ -120,6 +120,8 @@ class Resolver:
 
     def _in_allocation(self, state: State, region: Region, offset: Number, size: Number) -> AccessRange:
         constraints, largest = state.constraints, self._bounded(state.constraints, region.size)[1]
+        if isinstance(region, HeapBlock) and secret_bits(state.memory.word(region.mark)):
+            self.context.doubt("this may touch a block of the heap that has been freed")
         area = self._clipped(constraints, region, offset, size, (0, largest))
         room = self._bounded(constraints, subtract(region.size, add(offset, size)))
         if room[0] < 0:

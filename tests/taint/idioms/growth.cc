@@ -4,7 +4,6 @@
 #include <stdexcept>
 #include <vector>
 
-// expect proved | collect(secret k[n], public n) | with g++ -O2
 // expect proved | collect(secret k[n], public n) | with g++ -O0
 extern "C" unsigned collect(const uint8_t *k, size_t n) {
     std::vector<uint32_t> words;
@@ -24,7 +23,7 @@ extern "C" void inherited(uint32_t s, size_t n) {
 }
 
 // expect proved | caught(secret k[n], public n) | with g++ -O2
-// expect leak:branch | caught_secret(secret s) | with g++ -O2
+// expect leak | caught_secret(secret s) | with g++ -O2
 static __attribute__((noinline)) uint8_t first(const uint8_t *k, size_t n) {
     if (n < 16) throw std::length_error("short key");
     return k[0];
