@@ -14,6 +14,8 @@ from ctcheck.errors import InputError
 from ctcheck.uarch_models.model import Model
 
 _STAGES = operator.itemgetter("CycleDispatched", "CycleReady", "CycleIssued", "CycleExecuted", "CycleRetired")
+# Some of LLVM's models have instructions that can never issue, and llvm-mca then runs for ever.
+_LIMITED = ("sh", "-c", 'ulimit -t 60; exec "$@"', "sh")
 _PLAIN = ("-instruction-info=0", "-resource-pressure=0")
 # The pipelines that LLVM also uses for other CPUs, by how the names of their units begin, and the CPUs that have them.
 _PIPELINES = {
@@ -74,7 +76,7 @@ class Mca:
         cpu = [f"-mtriple={model.arch}", f"-mcpu={model.llvm_cpu}", f"-dispatch={model.dispatch_width}", *model.flags]
         words = [*cpu, "-iterations=1", "-json", "-timeline", "-timeline-max-cycles=0", *options]
         try:
-            return json.loads(toolchain.run(self.path, *words, stdin="\n".join((model.preamble, *lines, ""))))
+            return json.loads(toolchain.run(*_LIMITED, self.path, *words, stdin="\n".join((model.preamble, *lines, ""))))
         except InputError as failure:
             raise _explained(model, self.version, str(failure)) from failure
 
@@ -130,4 +132,6 @@ def _explained(model: Model, version: str, failure: str) -> Exception:
         return NotModelledError(
             f"LLVM {version} cannot time `{instruction}` on {model.title}: {found[1].split(', use')[0]}"
         )
+    if failure.endswith("failed:\n"):  # killed, with nothing said
+        return NotModelledError(f"LLVM {version} does not finish timing this code on {model.title}")
     return InputError(failure)

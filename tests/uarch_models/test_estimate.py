@@ -106,6 +106,10 @@ def test_the_sample_stands_for_the_whole_trace(loop, monkeypatch):
     assert sampled == pytest.approx(loop("neoverse-n1", body)[0], rel=0.03)
 
 
+def test_a_key_expansion_does_not_hang_llvm(loop):
+    assert loop("sapphire-rapids", "aeskeygenassist xmm1, xmm0, 1", "cycles")[1].verdict == "estimated"
+
+
 def test_an_instruction_that_the_cpu_lacks_is_named(loop):
     body = ".arch armv8.2-a+sha3\neor3 v0.16b, v0.16b, v1.16b, v2.16b"
     result = loop("neoverse-n1", body)[1]

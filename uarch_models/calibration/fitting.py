@@ -20,6 +20,7 @@ _CLEARLY = 1.15  # a time that is this many times another is not the same time
 _LEAST_USE, _ONE_PORT = 0.4, 1.18  # in cycles of one port
 _LOOP_SLOTS = 0.2  # what a loop's own branch adds to each copy
 _WITHIN = 0.8  # of a port's cycle: an instruction that uses this much of a unit runs on no other ports
+_WIDEST = 32  # a model file takes no more ports
 _LEAST_ENTRIES, _SIMULATED_TURNS = 16, 2
 _OVERLAPPING = 0.85  # of a slow chain's time: a turn that is quicker has overlapped with the next
 
@@ -30,7 +31,7 @@ class Fit:
     def __init__(self, plan: Experiments, cycles: Mapping[Loop, float]) -> None:
         self._plan, self._cycles = plan, cycles
         pace = min(self._each(plan.only(fillers)) for fillers, _ in plan.streams if fillers != ("nop",))
-        self.dispatch_width = max(round(1 / pace), 1)
+        self.dispatch_width = _each_cycle(pace)
         self._slot = 1 / self.dispatch_width
         # No instruction crosses between the register files and stays there, so each way counts for half.
         self._crossing = cycles[plan.round_trip()] / 2
@@ -71,7 +72,7 @@ class Fit:
         return Form(latency, max(slots, 1), uses, others.get("first_input"), others.get("last_output"))
 
     def _port_count(self, busy: Template) -> int:
-        return max(round(1 / self.throughput(busy)), 1)
+        return _each_cycle(self.throughput(busy))
 
     def _use_among_additions(self, form: Template, loop: Loop) -> float:
         names = [form_of(form.arch, text) for text in loop.body]
@@ -174,6 +175,11 @@ class Fit:
         steps = steps_for(self._plan.arch, loop.body) * 2 * _SIMULATED_TURNS
         timings = Pipeline(self._plan.arch, self.dispatch_width, core, self.forms).run(steps, [0] * len(steps))
         return (timings[-1].retired - timings[len(steps) // 2 - 1].retired) / _SIMULATED_TURNS
+
+
+def _each_cycle(cycles: float) -> int:
+    """How many run in a cycle, if each takes so many."""
+    return min(max(round(1 / cycles), 1), _WIDEST)
 
 
 def _in_ports(cycles: float, ports: int) -> float:

@@ -24,7 +24,7 @@ from ctcheck.uarch_models.calibration.experiments import Experiments
 from ctcheck.uarch_models.calibration.fitting import Fit
 from ctcheck.uarch_models.calibration.writing import model_text
 from ctcheck.uarch_models.estimate import estimate_one_call
-from ctcheck.uarch_models.mca import Mca
+from ctcheck.uarch_models.mca import Mca, NotModelledError
 from ctcheck.uarch_models.model import Model
 
 _KERNEL_OPERATIONS, _KERNEL_OPTIONS = ("field_mul", "field_sqr", "x25519"), Options(seconds=0.24)
@@ -138,7 +138,10 @@ def _written(
     )
     own = dataclasses.replace(own, extensions=tuple(fit.extensions()))
     verdict: Literal["calibrated", "inconclusive"] = "inconclusive" if problem else "calibrated"
-    figures = tuple(check_forms(plan, fit, base, mca))
+    try:
+        figures = tuple(check_forms(plan, fit, base, mca))
+    except NotModelledError as error:
+        verdict, figures, problem = "inconclusive", (), f"the model is written, but {error}."
     return Calibration(machine, verdict, problem, processor, str(path), len(fit.forms), base.name, figures), [base, own]
 
 
