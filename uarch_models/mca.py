@@ -76,7 +76,9 @@ class Mca:
         cpu = [f"-mtriple={model.arch}", f"-mcpu={model.llvm_cpu}", f"-dispatch={model.dispatch_width}", *model.flags]
         words = [*cpu, "-iterations=1", "-json", "-timeline", "-timeline-max-cycles=0", *options]
         try:
-            return json.loads(toolchain.run(*_LIMITED, self.path, *words, stdin="\n".join((model.preamble, *lines, ""))))
+            return json.loads(
+                toolchain.run(*_LIMITED, self.path, *words, stdin="\n".join((model.preamble, *lines, "")))
+            )
         except InputError as failure:
             raise _explained(model, self.version, str(failure)) from failure
 
