@@ -105,7 +105,7 @@ def argument_register(image: Image, name: str, address: int, index: int) -> int 
 
 
 def argument_sizes(image: Image, address: int) -> tuple[int, ...] | None:
-    """Of a function that takes only integers and pointers, if debug information says so."""
+    """As debug information gives them. Any but an integer or a pointer has 0."""
     unit, place = _debug_place(image, address) or (None, 0)
     return unit.subprograms.argument_sizes(image.stored_name(address), place) if unit and unit.subprograms else None
 

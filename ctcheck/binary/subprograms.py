@@ -48,10 +48,9 @@ class Subprograms:
         return None
 
     def argument_sizes(self, name: str, address: int) -> tuple[int, ...] | None:
-        """Of the copy at an address, if it takes only integers and pointers, and takes them as it was declared."""
+        """Of the copy at an address, if it takes them as it was declared. Any but an integer or a pointer has 0."""
         for body in self._bodies(name, address) if self.has_declared_arguments(name, address) else ():
-            sizes = tuple(map(_integer_size, _parameters(_origins(body)[:2][-1])))
-            return sizes if all(sizes) else None
+            return tuple(map(_integer_size, _parameters(_origins(body)[:2][-1])))
         return None
 
     def _register_on_entry(self, parameter: Any, address: int) -> int | None:

@@ -1,11 +1,12 @@
 """The plan of a call: where its arguments, its return address and its result lie. All engines and harnesses use it."""
 
 import itertools
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from ctcheck.binary.image import Image
-from ctcheck.contract import Argument, Buffer, Constant, Contract, SymbolAddress
+from ctcheck.contract import Argument, Buffer, Call, Constant, Contract, SymbolAddress
 from ctcheck.errors import InputError
 from ctcheck.isa.ir import Architecture, Convention
 from ctcheck.isa.machines import architecture
@@ -17,6 +18,7 @@ Slot = str | int  # a register, or the word at that offset from the stack pointe
 RETURN = 0x7FFF_F000  # the return address of a call from outside
 # Only in these packages may Go assembly take its arguments in registers.
 _GO_RUNTIME = ("runtime.", "reflect.", "internal/")
+_MICROSOFT_METHOD = re.compile(r"\?.*@[AEIMQU]E[FGHI]*[A-D]A")  # the name of one that is not static
 
 
 class CallPlan(NamedTuple):
@@ -117,7 +119,7 @@ def plan_call(
     )
     sizes: tuple[int, ...] = ()
     if (convention.packs_arguments and count > len(convention.arguments)) or (arch.word_bytes < 8 and count):
-        sizes = _declared_sizes(image, function)
+        sizes = known if all(known := _declared_sizes(image, function)) else ()
     if arch.word_bytes < 8:  # with more arguments than are declared, the contract gives each word by itself
         declared = (index for index, size in enumerate(sizes) if size == 8 and count <= len(sizes))
         wide = (*wide, *declared)
@@ -141,6 +143,8 @@ def require_placeable(image: Image, contract: Contract, settings: Settings) -> N
                 f"on this platform a 32-bit argument is extended by its sign, so {largest:#x} is ambiguous. "
                 "Give such a constant as a negative number, and leave out such a bound."
             )
+    for call in contract.calls:
+        _require_known_plan(image, call)
     for name in settings.functions if image.word_bytes < 8 else ():
         if any(
             8 in _declared_sizes(image, address)[: max(settings.arguments) + 1] for address in image.addresses_of(name)
@@ -160,6 +164,20 @@ def require_placeable(image: Image, contract: Contract, settings: Settings) -> N
                 f"on this platform arguments on the stack are packed by size, and the sizes that {call.function} takes "
                 "are not known. Build it with -g, and keep its dSYM beside it, or check a wrapper with fewer arguments."
             )
+
+
+def _require_known_plan(image: Image, call: Call) -> None:
+    if call.result and _MICROSOFT_METHOD.match(image.stored_name(image.lookup(call.function).address)):
+        raise InputError(
+            f"{call.function} is a method, and takes the address of its result after `this`. "
+            "Give that buffer as its second argument."
+        )
+    sizes = _declared_sizes(image, image.lookup(call.function).address) if image.word_bytes < 8 else ()
+    if 0 in sizes and 8 in sizes and len(call.arguments) <= len(sizes) and not call.wide:
+        raise InputError(
+            f"{call.function} takes a 64-bit argument beside one that is no integer or pointer, so their places are "
+            "not known. Mark it, as in `secret x: u64`, or give each word by itself."
+        )
 
 
 def _convention_in_go(image: Image, arch: Architecture, function: int) -> Convention:

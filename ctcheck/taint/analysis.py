@@ -84,7 +84,8 @@ class Analysis:
         if closed := unpinned_sides(self.program, log):
             plan = plan._replace(closed=closed)
             log = self._run(plan)
-        plans = _cases(plan, log) if any(log.faults) and not log.is_spent else []
+        is_cut_short = log.is_spent and log.work < self._budget // 2  # by a doubt, and its leaks may be false alarms
+        plans = _cases(plan, log) if (log.leaks if is_cut_short else any(log.faults) and not log.is_spent) else []
         by_cases = self._by_cases(plans, log) if len(plans) > 1 else None
         return by_cases or self._explained(*self._refined(plan, log))
 

@@ -28,6 +28,7 @@ _GUARD = re.compile(r"(.*) @ if (\w\w): #(\w+)")
 _ALIASES = {"sb": "r9", "sl": "r10", "fp": "r11", "ip": "r12"}
 _IT = re.compile(r"it[te]{0,3}")
 _JUMPS = re.compile(r"tb[bh]|b(?!ic|fi|fc)|cb|udf|trap|svc|\S+ pc\b|.*pc}")
+_SLOW = re.compile(r"[su](div|mull|mlal)")  # skipping one of these can save many cycles
 _ACCESSES = re.compile(r"ld|st|push|pop|pl[di]")
 _SHORT = re.compile(r"(?:add|sub|adc|sbc|and|orr|eor|bic|lsl|lsr|asr|ror) (r[0-7]), (?:r[0-7]|#\w+)")
 _MAY_SET_FLAGS = re.compile(r"cmp|cmn|tst|teq|msr|\w+s")
@@ -102,7 +103,7 @@ def _block(head: Decoded, body: list[Decoded]) -> list[Decoded]:
     body = [_in_full(each._replace(mnemonic=each.mnemonic[:-2])) for each in body]
     if any(_IT.fullmatch(each.mnemonic) for each in body) or any(_JUMPS.match(each.text) for each in body[:-1]):
         return []
-    if not any(_ACCESSES.match(each.text) or _JUMPS.match(each.text) for each in body):
+    if not any(kind.match(each.text) for each in body for kind in (_ACCESSES, _JUMPS, _SLOW)):
         return [
             head,
             *(each._replace(mnemonic=f"{each.mnemonic}.{own}") for each, own in zip(body, conditions, strict=True)),

@@ -21,6 +21,7 @@ from ctcheck.taint.semantics.leftovers import has_secret_globals
 
 _LARGEST_WHOLE_DRAW = 256  # bytes that `getrandom` never cuts short
 _CONVERSION = re.compile(rb"%[-+ #0']*(\*|\d*)(?:\.(\*|\d*))?(?:hh|h|ll|l|z|j|t)?(.?)", re.S)
+_WIDE_CONVERSION = re.compile(rb"%[^a-zA-Z]*(ll|j|l?[aAeEfFgG])")
 _FREES = re.compile(r"free|realloc|_Zd[la]Pv\w*")
 _BY_SANITIZER = "a call to MemorySanitizer"
 _INTEGERS, _DOUBLES = b"diouxXcp", b"aAeEfFgG"
@@ -230,6 +231,8 @@ def _check_printed(call: Call) -> None:
 
 def _formatted(call: Call, text: bytes) -> list[Value] | None:
     """What a format prints. None if it is not understood."""
+    if call.context.layout.word < 8 and _WIDE_CONVERSION.search(text):  # it takes two words, which may be aligned
+        return None
     integers, doubles, values = itertools.count(len(call.roles)), iter(call.convention.vector_arguments), list[Value]()
     for width, precision, kind in _CONVERSION.findall(text):
         values += [call.variadic(next(integers)) for part in (width, precision) if part == b"*"]

@@ -11,6 +11,7 @@ from ctcheck.taint.points_to.functions import ANY_OTHER, Functions
 from ctcheck.taint.points_to.indices import compared
 from ctcheck.taint.points_to.terms import (
     ANY,
+    NO_POINTERS,
     NULL,
     OTHER,
     Call,
@@ -148,6 +149,8 @@ class Summariser(Effects):
         """Whether the next instruction may follow."""
         flow, target = meaning.flow, meaning.target
         if flow == "return":
+            if callees := frozenset(term for term in self._word(state, target) if term.kind not in NO_POINTERS):
+                self._call(state, callees)  # it does not go back to the caller
             self._exit(state)
         elif flow == "call" and isinstance(target, int) and self._functions.fragment(target):
             self._run_fragment(instruction, target, state)
