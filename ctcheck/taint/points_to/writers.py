@@ -89,7 +89,9 @@ class Writers:
             self.lost = True
             return
         named = named_variable(functions, word, self._lengths.get(word, self._size))
-        variable = named or (range(word, word) if functions.is_trusting else unnamed_variable(functions, section, word))
+        # In a file that is too large, the search only finds targets to suggest, and `lost` is set at its end.
+        is_plain = functions.is_trusting or (functions.is_too_large(word) and not self._image.is_go)
+        variable = named or (range(word, word) if is_plain else unnamed_variable(functions, section, word))
         variable = range(variable.start, variable.stop + 1)  # a pointer just past its end leads back into it
         users = functions.users(variable, word)
         if not functions.references.is_linked(word):
