@@ -45,7 +45,8 @@ def followed(context: Context, state: State, address: Number, is_called: bool = 
 
 
 def _cure(context: Context, where: int, is_unnamed: bool) -> str:
-    if context.settings.trust_pointers or not context.program.functions.references.is_linked(where):
+    is_own = context.program.functions.references.is_linked(where) and context.image.system_library(where) != "c"
+    if context.settings.trust_pointers or not is_own:
         return ""
     return f". Check {'a build with symbols' if is_unnamed else 'the objects or the archive'}, or give --trust-pointers"
 
