@@ -1,7 +1,7 @@
 """The function signature that every check shares, and its parser."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NoReturn
@@ -68,7 +68,29 @@ class Returned:
     name: str
 
 
-Argument = Constant | Scalar | Buffer | SymbolAddress | Returned
+@dataclass(frozen=True)
+class Interior:
+    """The pointer that lies `offset` bytes after another."""
+
+    base: "Argument"
+    offset: Size
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """The word at a pointer, as it is just before the call."""
+
+    pointer: "Argument"
+
+
+Argument = Constant | Scalar | Buffer | SymbolAddress | Returned | Interior | Loaded
+
+
+def parts_of(argument: Argument) -> Iterator[Argument]:
+    """It and all that it is made from."""
+    yield argument
+    if isinstance(argument, Interior | Loaded):
+        yield from parts_of(argument.base if isinstance(argument, Interior) else argument.pointer)
 
 
 @dataclass(frozen=True)
@@ -101,9 +123,14 @@ class Contract:
         return self.calls[-1].function
 
     @property
+    def parts(self) -> list[Argument]:
+        return [
+            part for call in self.calls for each in (*call.arguments, call.result) if each for part in parts_of(each)
+        ]
+
+    @property
     def buffers(self) -> tuple[Buffer, ...]:
-        named = (argument for call in self.calls for argument in (*call.arguments, call.result))
-        return tuple(dict.fromkeys(argument for argument in named if isinstance(argument, Buffer)))
+        return tuple(dict.fromkeys(part for part in self.parts if isinstance(part, Buffer)))
 
     @property
     def scalars(self) -> tuple[Scalar, ...]:
@@ -115,11 +142,12 @@ def parse(text: str, folder: Path = Path()) -> Contract:
     """Read a contract. `file:` paths are relative to `folder`."""
     if len(text) > MAX_TEXT:
         raise InputError(f"a contract is limited to {MAX_TEXT} characters. Give long bytes with `= file:PATH`.")
-    return _Parser(" ".join(text.split()), folder).contract()
+    return _Parser(re.sub(rf"({_STRING})|\s+", lambda match: match[1] or " ", text).strip(), folder).contract()
 
 
 _NAME = r"[A-Za-z_]\w*"
 _NUMBER = r"(?:0[xX][0-9a-fA-F]{1,16}|[0-9]{1,20})\b"
+_STRING = r'"(?:[^"\\]|\\.)*"'
 _SYMBOL = r'"[^"]+"|[^\s(),;="]+'
 
 
@@ -168,6 +196,9 @@ class _Parser:
                         f"the size of {buffer.name} follows {name}, which must be an argument `public {name}`."
                         + suggestion(name, lengths)
                     )
+        for part in contract.parts:
+            if isinstance(part, Interior) and (unknown := dict(part.offset.terms).keys() - lengths):
+                self.fail(f"an offset follows {min(unknown)}, which must be an argument `public {min(unknown)}`.")
         return contract
 
     def call(self) -> Call:
@@ -183,7 +214,7 @@ class _Parser:
                 self.fail(f"a call is limited to {MAX_ARGUMENTS} arguments.")
             arguments.append(self.argument())
             if self.accept(":"):
-                if isinstance(arguments[-1], Buffer | SymbolAddress):
+                if isinstance(arguments[-1], Buffer | SymbolAddress | Interior | Loaded):
                     self.fail("a pointer has the size of a word. Leave out its type.")
                 self.expect(r"u64\b", "`u64`, the only type that an argument can be given")
                 wide.append(len(arguments) - 1)
@@ -210,6 +241,19 @@ class _Parser:
         return argument
 
     def argument(self) -> Argument:
+        base = self.operand()
+        return Interior(base, self.size(r"(?=[,):])")) if self.accept(r"\+") else base
+
+    def operand(self) -> Argument:
+        if self.accept(r"\*"):
+            if not self.accept(r"\("):
+                return Loaded(self.operand())
+            pointer = self.argument()
+            self.expect(r"\)", "`)`")
+            return Loaded(pointer)
+        if text := self.accept(_STRING):
+            content = text[1:-1].encode(errors="surrogateescape") + b"\0"
+            return Buffer(text, "public", Size(len(content)), content)
         if self.accept("&"):
             return SymbolAddress(self.expect(_SYMBOL, "a symbol after `&`").strip('"'))
         if self.at("[-0-9]"):
@@ -250,7 +294,7 @@ class _Parser:
                     ranges.append(self.byte_range(size))
         return Buffer(name, role, size, content, alignment, tuple(ranges))
 
-    def size(self) -> Size:
+    def size(self, end: str = r"\]") -> Size:
         constant, sign = 0, 1
         terms: dict[str, int] = {}
         while True:
@@ -272,7 +316,7 @@ class _Parser:
                 self.fail("a size cannot shrink as an argument grows.")
             elif factor:
                 terms[name] = terms.get(name, 0) + factor
-            if self.accept(r"\]"):
+            if self.accept(end) is not None:
                 break
             sign = 1 if self.expect("[-+]", "`]`, `+`, `-` or `*`") == "+" else -1
         if constant > MAX_BUFFER or (constant < 0 and not terms):

@@ -3,21 +3,27 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ctcheck.contract import Argument, Buffer, Constant, Scalar, Size
+from ctcheck.contract import Argument, Buffer, Constant, Interior, Loaded, Scalar, Size
 from ctcheck.target import Target
 
 
 def with_values(target: Target, values: Mapping[str, int]) -> Target:
     """The contract keeps its text."""
 
+    def fixed_size(size: Size) -> Size:
+        added = sum(factor * values[name] for name, factor in size.terms if name in values)
+        return Size(size.constant + added, tuple(term for term in size.terms if term[0] not in values))
+
     def sized(buffer: Buffer) -> Buffer:
-        added = sum(factor * values[name] for name, factor in buffer.size.terms if name in values)
-        others = tuple(term for term in buffer.size.terms if term[0] not in values)
-        return replace(buffer, size=Size(buffer.size.constant + added, others))
+        return replace(buffer, size=fixed_size(buffer.size))
 
     def fixed(argument: Argument) -> Argument:
         if isinstance(argument, Scalar) and not argument.secret and argument.name in values:
             return Constant(values[argument.name])
+        if isinstance(argument, Interior):
+            return Interior(fixed(argument.base), fixed_size(argument.offset))
+        if isinstance(argument, Loaded):
+            return Loaded(fixed(argument.pointer))
         return sized(argument) if isinstance(argument, Buffer) else argument
 
     calls = tuple(

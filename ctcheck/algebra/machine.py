@@ -18,7 +18,7 @@ from ctcheck.isa.ir import Op
 from ctcheck.isa.machines import architecture
 from ctcheck.isa.operations import OPERATIONS, mask
 from ctcheck.platform import library
-from ctcheck.platform.calls import value_of
+from ctcheck.platform.arguments import Caller, symbol_address
 
 MAX_STEPS = 100_000
 MAX_WHOLE_STEPS = 5_000_000  # where loops are proved by induction
@@ -51,6 +51,26 @@ class Watcher(Protocol):
     def computed(self, word: Value) -> Value: ...
 
     def stored(self, word: Value) -> Value: ...
+
+
+class _SymbolicCaller(Caller[Value]):
+    def __init__(self, image: Image, memory: Memory, named: Mapping[str, Value]) -> None:
+        self._image, self._memory, self._named = image, memory, named
+
+    def number(self, value: int) -> Value:
+        return value
+
+    def named(self, name: str) -> Value:
+        return self._named[name]
+
+    def symbol(self, name: str) -> Value:
+        return self._memory.address(symbol_address(self._image, name))
+
+    def add(self, base: Value, term: Value, factor: int) -> Value:
+        return lower("add", 64, 0, [base, lower("mul", 64, 0, [term, factor & mask(64)])])
+
+    def load(self, pointer: Value) -> Value:
+        return self._memory.load(pointer, 8)
 
 
 class SymbolicMachine:
@@ -162,7 +182,7 @@ class SymbolicMachine:
         return self.choices[len(self.forks) - 1]
 
     def _argument(self, argument: Argument) -> Value:
-        return value_of(argument, self.image, self._named, self.memory.address)
+        return _SymbolicCaller(self.image, self.memory, self._named).value_of(argument)
 
     def start(self) -> None:
         """Enters the next call of the contract. `run` does this when it needs to."""

@@ -97,7 +97,7 @@ class Pair:
         self.begin(function)
         stack = self.runs[0].registers[name]
         for run in self.runs:
-            plan, entry = run.enter(function, *arguments_of(call, self.image, run.named))
+            plan, entry = run.enter(function, *arguments_of(call, run, run.named))
         address = function
         while address != RETURN:
             address = self._step(address)

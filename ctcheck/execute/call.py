@@ -12,7 +12,7 @@ from ctcheck.execute.blocks import Kind
 from ctcheck.execute.identity import Identity
 from ctcheck.execute.machine import STEP_LIMIT, ConcreteMachine, Visit
 from ctcheck.execute.memory import StopError
-from ctcheck.platform.calls import value_of
+from ctcheck.platform.arguments import Caller, symbol_address
 
 Values = Mapping[str, int | bytes]
 LARGEST_BUFFER = 1 << 26
@@ -77,9 +77,31 @@ def _number(value: int | bytes) -> int:
     return value if isinstance(value, int) else int.from_bytes(value, "little")
 
 
-def arguments_of(call: Call, image: Image, named: Mapping[str, int]) -> tuple[list[int], int | None, tuple[int, ...]]:
+class _ConcreteCaller(Caller[int]):
+    def __init__(self, machine: ConcreteMachine, named: Mapping[str, int]) -> None:
+        self._machine, self._named = machine, named
+
+    def number(self, value: int) -> int:
+        return value
+
+    def named(self, name: str) -> int:
+        return self._named[name]
+
+    def symbol(self, name: str) -> int:
+        return symbol_address(self._machine.image, name)
+
+    def add(self, base: int, term: int, factor: int) -> int:
+        return base + term * factor & WORD
+
+    def load(self, pointer: int) -> int:
+        return self._machine.memory.load(pointer, self._machine.arch.word_bytes)
+
+
+def arguments_of(
+    call: Call, machine: ConcreteMachine, named: Mapping[str, int]
+) -> tuple[list[int], int | None, tuple[int, ...]]:
     """With the address for its result, if it has one, and the numbers of those that are wide."""
-    arguments = [value_of(argument, image, named, int) for argument in call.arguments]
+    arguments = list(map(_ConcreteCaller(machine, named).value_of, call.arguments))
     return arguments, named[call.result.name] if call.result else None, call.wide
 
 
@@ -110,7 +132,7 @@ def run_calls(machine: ConcreteMachine, contract: Contract, named: dict[str, int
     try:
         for call in contract.calls:
             last_call = len(machine.visits)
-            returned = machine.call(image.lookup(call.function).address, *arguments_of(call, image, named))
+            returned = machine.call(image.lookup(call.function).address, *arguments_of(call, machine, named))
             if call.binds:
                 named[call.binds] = returned
     except StopError as reason:

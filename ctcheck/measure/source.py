@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ctcheck.contract import WORD, Argument, Buffer, Call, Constant, Contract, Returned, Scalar, SymbolAddress
+from ctcheck.contract import WORD, Call, Contract, Scalar, SymbolAddress
 from ctcheck.isa.machines import architecture
 from ctcheck.measure.inputs import InputClass, Layout, secret_mask, slot_counts
+from ctcheck.platform.arguments import Caller
 from ctcheck.platform.calls import CallPlan
 
 DATA_FILE = "inputs.bin"
@@ -39,7 +40,7 @@ class Reference:
 
 
 def symbol_names(contract: Contract) -> list[str]:
-    addresses = (a.symbol for call in contract.calls for a in call.arguments if isinstance(a, SymbolAddress))
+    addresses = (part.symbol for part in contract.parts if isinstance(part, SymbolAddress))
     return list(dict.fromkeys((*(call.function for call in contract.calls), *addresses)))
 
 
@@ -49,6 +50,32 @@ def return_mask(call: Call) -> int:
 
 def data(layout: Layout, classes: Sequence[InputClass]) -> bytes:
     return b"".join((layout.image, secret_mask(layout), *(each.template for each in classes)))
+
+
+class _Writer(Caller[str]):
+    """Its values are C expressions."""
+
+    def __init__(self, contract: Contract, layout: Layout, symbols: Sequence[str]) -> None:
+        self._symbols = symbols
+        self._named = {call.binds: f"ctcheck_returned[{index}]" for index, call in enumerate(contract.calls)}
+        for cell in layout.cells:
+            macro = "SCALAR" if isinstance(cell.argument, Scalar) else "BUFFER"
+            self._named[cell.argument.name] = f"{macro}({cell.offset})"
+
+    def number(self, value: int) -> str:
+        return f"UINT64_C({value})"
+
+    def named(self, name: str) -> str:
+        return self._named[name]
+
+    def symbol(self, name: str) -> str:
+        return f"symbols[{self._symbols.index(name)}]"
+
+    def add(self, base: str, term: str, factor: int) -> str:
+        return f"({base} + {term} * {self.number(factor & WORD)})"
+
+    def load(self, pointer: str) -> str:
+        return f"(*(uint64_t *){pointer})"
 
 
 def generate(
@@ -64,21 +91,7 @@ def generate(
     lines = [_PROLOGUE, "" if is_pointer_first else _WITH_RESULT, *_symbols(references)]
     lines.append(f"uint64_t ctcheck_returned[{len(contract.calls)}];")
     names = list(references)
-    offsets = {cell.argument: cell.offset for cell in layout.cells}
-
-    def value(argument: Argument) -> str:
-        match argument:
-            case Constant(number):
-                return f"UINT64_C({number})"
-            case Scalar():
-                return f"SCALAR({offsets[argument]})"
-            case Buffer():
-                return f"BUFFER({offsets[argument]})"
-            case SymbolAddress(symbol):
-                return f"symbols[{names.index(symbol)}]"
-            case Returned(name):
-                return f"ctcheck_returned[{[call.binds for call in contract.calls].index(name)}]"
-
+    value = _Writer(contract, layout, names).value_of
     for index, call in enumerate(contract.calls):
         address = value(SymbolAddress(call.function))
         values, callee, before = [value(argument) for argument in call.arguments], f"((function *){address})", ""

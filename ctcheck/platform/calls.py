@@ -2,11 +2,11 @@
 
 import itertools
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
 from ctcheck.binary.image import Image
-from ctcheck.contract import Argument, Buffer, Call, Constant, Contract, SymbolAddress
+from ctcheck.contract import Buffer, Call, Constant, Contract, SymbolAddress
 from ctcheck.errors import InputError
 from ctcheck.isa.ir import Architecture, Convention
 from ctcheck.isa.machines import architecture
@@ -190,15 +190,3 @@ def _convention_in_go(image: Image, arch: Architecture, function: int) -> Conven
     if not source and "." in name:
         raise InputError(f"the calling convention of {name} is not recorded. Build it with Go 1.18 or later.")
     return arch.convention
-
-
-def value_of(
-    argument: Argument, image: Image, named: Mapping[str, Value], address: Callable[[int], Value]
-) -> Value | int:
-    """`named` has each scalar, buffer and earlier result, and `address` makes a value of an address in the image."""
-    if isinstance(argument, Constant):
-        return argument.value
-    if not isinstance(argument, SymbolAddress):
-        return named[argument.name]
-    symbol = image.lookup(argument.symbol)
-    return address(symbol.address + (architecture(image.arch).code_mark if symbol.kind == "function" else 0))

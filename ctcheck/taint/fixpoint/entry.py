@@ -3,7 +3,8 @@
 from ctcheck.contract import Argument, Buffer, Call, Constant, Contract, Returned, Scalar
 from ctcheck.errors import InputError
 from ctcheck.isa.operations import mask
-from ctcheck.platform.calls import RETURN, CallPlan, value_of
+from ctcheck.platform.arguments import Caller, symbol_address
+from ctcheck.platform.calls import RETURN, CallPlan
 from ctcheck.taint.context import Context
 from ctcheck.taint.domains import regions
 from ctcheck.taint.domains.bits import Bits, anything, between, bits
@@ -12,9 +13,38 @@ from ctcheck.taint.domains.linear import WORD, Number, add, atoms_in, fresh, plu
 from ctcheck.taint.domains.memory import Memory
 from ctcheck.taint.domains.regions import SECRET_WORD, WORDS, Data
 from ctcheck.taint.domains.state import State
+from ctcheck.taint.domains.symbolic import apply
 from ctcheck.taint.domains.values import Value
+from ctcheck.taint.log import PathEndedError
 from ctcheck.taint.models.runtimes import start_go
 from ctcheck.taint.notes import Trail
+from ctcheck.taint.semantics.access import Access
+
+
+class _AbstractCaller(Caller[Value]):
+    def __init__(self, context: Context, state: State, named: dict[str, Value]) -> None:
+        self._context, self._state, self._named = context, state, named
+
+    def number(self, value: int) -> Value:
+        return value
+
+    def named(self, name: str) -> Value:
+        return self._named[name]
+
+    def symbol(self, name: str) -> Value:
+        return self._context.layout.address(symbol_address(self._context.image, name))
+
+    def add(self, base: Value, term: Value, factor: int) -> Value:
+        constraints = self._state.constraints
+        return apply("add", 64, (base, apply("mul", 64, (term, factor & WORD), constraints)), constraints)
+
+    def load(self, pointer: Value) -> Value:
+        try:
+            return Access(self._context).load(self._state, pointer, self._context.layout.word)
+        except PathEndedError:  # the caller would not get as far as this call, so any value will do
+            if not self._context.generation:
+                self._context.doubt("the contract reads through a null pointer with `*`. Check the calls before it")
+            return 0
 
 
 class Entry:
@@ -88,7 +118,7 @@ class Entry:
             start_go(self.context, state)
         for name in (*plan.convention.arguments, *plan.convention.vector_arguments, *plan.convention.other_arguments):
             registers[name] = anything(arch.registers[name], self.suspicious)
-        arguments = [value_of(argument, image, self.values, layout.address) for argument in call.arguments]
+        arguments = list(map(_AbstractCaller(self.context, state, self.values).value_of, call.arguments))
         pointer = self.values[call.result.name] if call.result else None
         caller, upper_halves = plus(layout.address(RETURN), arch.code_mark), list(map(self._upper_half, call.arguments))
         for slot, value in plan.placed(arguments, pointer, caller, upper_halves).items():
