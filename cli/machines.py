@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from ctcheck.cli.measuring import Duration, status_line, take, treat_signals_as_interrupts, with_options
-from ctcheck.cli.output import Command, emit, exit_with, progress
+from ctcheck.cli.measuring import Duration, status_line, take, with_options
+from ctcheck.cli.output import Command, emit, exit_with, progress, reported
 from ctcheck.cli.targets import Purpose, select_targets
 from ctcheck.errors import InputError
 from ctcheck.measure.options import MAX_LIFETIME_MINUTES
@@ -102,10 +102,8 @@ def run_and_report(
     dry_run: bool,
 ) -> NoReturn:
     """After Ctrl-C, finished results are written."""
-    from ctcheck.measure.machines import Interrupted
 
-    treat_signals_as_interrupts()
-    try:
+    def work() -> Sequence[Any]:
         try:
             results = measure(machines=machines, progress=status_line())
         finally:
@@ -113,13 +111,11 @@ def run_and_report(
             for machine in machines:
                 for warning in machine.warnings:
                     click.echo(f"ctcheck: {machine.name}: {warning}", err=True)
-    except Interrupted as interruption:
-        if any(result.verdict != "inconclusive" for result in interruption.results):
-            emit(render(interruption.results), output)
-        raise
-    if dry_run:
-        _show_rehearsals(machines, format_name)
-    emit(render(results), output)
+        if dry_run:
+            _show_rehearsals(machines, format_name)
+        return results
+
+    results = reported(work, lambda results: emit(render(results), output))
     exit_with(result.verdict for result in results)
 
 

@@ -2,7 +2,11 @@
 
 import importlib
 import os
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NoReturn
 
 import click
 
@@ -38,26 +42,61 @@ class _Commands(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
 
-    def invoke(self, ctx: click.Context) -> None:
-        """Click would exit with 1 on each of these, which reads as a leak."""
-        try:
-            super().invoke(ctx)
-        except (click.exceptions.Exit, click.UsageError):
-            raise
-        except (InputError, click.ClickException) as error:
-            click.echo(f"ctcheck: {error}", err=True)
-            ctx.exit(BAD_INPUT)
-        except (KeyboardInterrupt, click.Abort):
-            click.echo("ctcheck: interrupted", err=True)
-            ctx.exit(INTERRUPTED)
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            ctx.exit(CLOSED_PIPE)
-        except Exception:
-            import traceback
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _exit_statuses(ctx):
+            return super().parse_args(ctx, args)
 
-            click.echo(f"{traceback.format_exc()}ctcheck: internal error; nothing was proved", err=True)
-            ctx.exit(INTERNAL_ERROR)
+    def invoke(self, ctx: click.Context) -> None:
+        with _exit_statuses(ctx), _signals_as_interrupts():
+            super().invoke(ctx)
+
+
+@contextmanager
+def _exit_statuses(ctx: click.Context) -> Iterator[None]:
+    """Click would exit with 1 on each of these, which reads as a leak."""
+    try:
+        yield
+    except (click.exceptions.Exit, click.UsageError):
+        raise
+    except (InputError, click.ClickException) as error:
+        _fail(ctx, BAD_INPUT, f"ctcheck: {error}")
+    except (KeyboardInterrupt, click.Abort):
+        _fail(ctx, INTERRUPTED, "ctcheck: interrupted")
+    except BrokenPipeError:
+        _fail(ctx, CLOSED_PIPE, "")
+    except OSError as error:  # the system's refusal, such as a full disk
+        _fail(ctx, BAD_INPUT, f"ctcheck: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}")
+    except Exception:
+        import traceback
+
+        _fail(ctx, INTERNAL_ERROR, f"{traceback.format_exc()}ctcheck: internal error; nothing was proved")
+
+
+def _fail(ctx: click.Context, status: int, message: str) -> NoReturn:
+    from ctcheck.reports.plain import printable_lines
+
+    with suppress(OSError):
+        click.echo(printable_lines(message), err=True, nl=bool(message))
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:  # Python would try again as it exits, and change the status
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    ctx.exit(status)
+
+
+@contextmanager
+def _signals_as_interrupts() -> Iterator[None]:
+    """A CI job that is cancelled, or a terminal that closes, cleans up and keeps its results as Ctrl-C does."""
+    known = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
+    changed = [each for each in known if signal.getsignal(each) == signal.SIG_DFL]
+    for number in changed:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in changed:
+            signal.signal(number, signal.SIG_DFL)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

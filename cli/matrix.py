@@ -1,12 +1,14 @@
 """`ctcheck matrix`"""
 
+import functools
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ctcheck.cli.output import emit_all, exit_with, progress
+from ctcheck.cli.output import emit_all, exit_with, progress, reported
 from ctcheck.cli.targets import Selection, project_options
 from ctcheck.cli.verify import render, verify_options
 from ctcheck.cli.waivers import file_for_waivers, save_waivers
@@ -68,10 +70,19 @@ def command(
     ]
     builds, skipped = selection.share([(matrix, build) for matrix in matrices for build in matrix.builds])
 
-    from ctcheck.project.matrix import verify_matrix
+    from ctcheck.project.matrix import Cell, verify_matrix
     from ctcheck.reports import matrix as grid
 
-    cells = verify_matrix(
+    def report(cells: Sequence[Cell]) -> None:
+        results = [cell.result for cell in cells]
+        grids = {"text": grid.render_text, "markdown": grid.render_markdown}
+        emit_all(
+            lambda name: grids[name](cells) if name in grids else render(name, results, selection),
+            [*also, (format_name, output)],
+        )
+
+    work = functools.partial(
+        verify_matrix,
         builds,
         selection.waivers,
         keep=keep,
@@ -82,13 +93,7 @@ def command(
         skipped=skipped,
         on_progress=progress,
     )
-    progress("")
-    results = [cell.result for cell in cells]
-    grids = {"text": grid.render_text, "markdown": grid.render_markdown}
-    emit_all(
-        lambda name: grids[name](cells) if name in grids else render(name, results, selection),
-        [*also, (format_name, output)],
-    )
+    results = [cell.result for cell in reported(work, report)]
     if waivers_file:
         save_waivers(results, waivers_file)
     exit_with(result.verdict for result in results)

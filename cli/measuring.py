@@ -1,8 +1,6 @@
 """The options and the progress line that `speed`, `dudect` and `memcheck` share."""
 
-import contextlib
 import math
-import signal
 import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -107,17 +105,10 @@ def status_line() -> "Progress":
     def show(machine: str, doing: str) -> None:
         from ctcheck.reports.plain import printable
 
-        with lock, contextlib.suppress(OSError):  # a terminal that is gone must not stop a clean-up
+        with lock:
             if states.get(machine) != doing:
                 states[machine] = doing
                 line = " | ".join(state if name == "local" else f"{name}: {state}" for name, state in states.items())
                 progress(printable(line)[: shutil.get_terminal_size().columns - 1])
 
     return show
-
-
-def treat_signals_as_interrupts() -> None:
-    """A CI job that is cancelled, or a terminal that closes, cleans up and keeps its results as Ctrl-C does."""
-    for number in signal.SIGTERM, signal.SIGHUP:
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)

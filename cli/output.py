@@ -2,15 +2,18 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 import click
 
+from ctcheck.errors import InputError, Interrupted
 from ctcheck.outputs import claimed
 
 Command = TypeVar("Command", bound=Callable[..., object])
+Result = TypeVar("Result")
 
 
 class OutputFile(click.Path):
@@ -51,14 +54,36 @@ def emit(text: str, output: Path | None) -> None:
 
 def emit_all(render: Callable[[str], str], outputs: Iterable[tuple[str, Path | None]]) -> None:
     """Each format to its place. Reports read source files, so nothing is written until all are rendered."""
+    failure = None
     for text, output in [(render(format_name), output) for format_name, output in outputs]:
-        emit(text, output)
+        try:
+            emit(text, output)
+        except (InputError, OSError) as error:  # one full disk must not cost the other outputs
+            failure = failure or error
+    if failure:
+        raise failure
+
+
+def reported(work: Callable[[], Sequence[Result]], report: Callable[[Sequence[Result]], None]) -> Sequence[Result]:
+    """Does the work and reports its results. After Ctrl-C it reports those so far, if any has a verdict."""
+    try:
+        try:
+            results = work()
+        finally:
+            progress("")
+    except Interrupted as interruption:
+        if any(result.verdict != "inconclusive" for result in interruption.results):
+            report(interruption.results)
+        raise
+    report(results)
+    return results
 
 
 def progress(line: str) -> None:
     """Replace the status line, on a terminal only. An empty line clears it."""
     if sys.stderr.isatty():
-        click.echo(f"\r\x1b[K{line}", err=True, nl=False)
+        with suppress(OSError):  # a terminal that is gone must not stop a clean-up
+            click.echo(f"\r\x1b[K{line}", err=True, nl=False)
 
 
 def exit_with(verdicts: Iterable[str]) -> NoReturn:

@@ -1,12 +1,13 @@
 """`ctcheck prove`: prove that arithmetic is correct."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ctcheck.cli.output import emit, exit_with, output_options, progress
+from ctcheck.cli.output import emit, exit_with, output_options, progress, reported
 from ctcheck.cli.targets import jobs_option, select_targets, target_options
 from ctcheck.errors import InputError
 from ctcheck.target import Claim
@@ -41,6 +42,7 @@ def command(
     its 64-bit words, limbs(x, 51) for other radices, and `result` for the return value.
     """
     from ctcheck.algebra.prove import Proofs
+    from ctcheck.algebra.results import ProveResult
     from ctcheck.reports import json, prove_text
 
     if (ensures or requires or lets) and not selection["words"]:
@@ -51,7 +53,9 @@ def command(
     targets = select_targets("prove", **selection)
     if selection["words"]:
         targets = [replace(target, claim=Claim(ensures, requires, lets)) for target in targets]
-    results = Proofs().prove_all(targets, replay, jobs, progress)
-    progress("")
-    emit(json.render("prove", results=results) if format_name == "json" else prove_text.render(results), output)
+
+    def report(results: Sequence[ProveResult]) -> None:
+        emit(json.render("prove", results=results) if format_name == "json" else prove_text.render(results), output)
+
+    results = reported(lambda: Proofs().prove_all(targets, replay, jobs, progress), report)
     exit_with(result.verdict for result in results)

@@ -1,5 +1,6 @@
 """`ctcheck verify`"""
 
+import functools
 import importlib
 import shutil
 import sys
@@ -10,7 +11,7 @@ from typing import Any
 
 import click
 
-from ctcheck.cli.output import Command, OutputFile, emit_all, exit_with, output_options, progress
+from ctcheck.cli.output import Command, OutputFile, emit_all, exit_with, output_options, progress, reported
 from ctcheck.cli.targets import Selection, jobs_option, settings_options, target_options
 from ctcheck.cli.waivers import add_waivers_option, file_for_waivers, save_waivers
 from ctcheck.findings import VerifyResult
@@ -120,7 +121,11 @@ def command(
     def show(done: int, result: VerifyResult) -> None:
         progress(f"{done:,} of {len(targets):,} checked")
 
-    results = verify_all(
+    def report(results: Sequence[VerifyResult]) -> None:
+        emit_all(lambda name: render(name, results, selection, everything), [*also, (format_name, output)])
+
+    work = functools.partial(
+        verify_all,
         targets,
         selection.waivers,
         witnesses=witnesses,
@@ -131,8 +136,7 @@ def command(
         on_result=show,
         on_progress=_WorkShown(),
     )
-    progress("")
-    emit_all(lambda name: render(name, results, selection, everything), [*also, (format_name, output)])
+    results = reported(work, report)
     if waivers_file:
         save_waivers(results, waivers_file)
     exit_with(result.verdict for result in results)

@@ -1,18 +1,17 @@
 """Runs independent checks on every core, and gives their results in order."""
 
 import os
-import signal
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from ctcheck.errors import INTERRUPTED, InputError, Interrupted
 from ctcheck.room import with_room
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-# A forked worker inherits this, so neither the function nor the items need to be pickled.
-_work: list[tuple[Callable[[Any], Any], Sequence[Any]]] = []
+Unfinished = Callable[[Item, str], Result]  # gives what stands for an item's result, from the reason why it has none
 
 
 def core_count() -> int:
@@ -21,42 +20,56 @@ def core_count() -> int:
 
 def ordered_map(function: Callable[[Item], Result], items: Sequence[Item], jobs: int | None = None) -> Iterator[Result]:
     """Workers are forked, so they share whatever was loaded before the call. Where nothing forks, work is serial."""
-    workers = min(jobs or core_count(), len(items))
-    if workers < 2 or not hasattr(os, "fork"):
-        yield from (with_room(partial(function, item)) for item in items)
-        return
-    import multiprocessing
-    from concurrent.futures import ProcessPoolExecutor
 
-    _work.append((function, items))
-    others = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _follow_parent)
+    def give_up(item: Item, reason: str) -> Result:
+        raise InputError(reason)
+
+    early: dict[int, Result] = {}
+    with closing(_as_finished(function, items, jobs, give_up)) as finished:
+        for index in range(len(items)):
+            while index not in early:
+                early.update([next(finished)])
+            yield early.pop(index)
+
+
+def map_keeping_finished(
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    jobs: int | None,
+    unfinished: Unfinished[Item, Result],
+    on_result: Callable[[int, Result], None] = lambda done, result: None,
+) -> list[Result]:
+    """As `ordered_map`, but a worker that is killed costs only its own item, and Ctrl-C raises `Interrupted`."""
+    results: dict[int, Result] = {}
     try:
-        yield from pool.map(_run, range(len(items)))
-    except BaseException:
-        for worker in set(multiprocessing.active_children()) - others:
-            worker.terminate()
-        raise
-    finally:
-        pool.shutdown(cancel_futures=True)
-        _work.pop()
+        with closing(_as_finished(function, items, jobs, unfinished)) as finished:
+            for index, result in finished:
+                results[index] = result
+                on_result(len(results), result)
+    except KeyboardInterrupt:
+        kept = [results[i] if i in results else unfinished(item, INTERRUPTED) for i, item in enumerate(items)]
+        raise Interrupted(kept) from None
+    return [results[index] for index in range(len(items))]
 
 
-def _follow_parent() -> None:
-    """The parent handles Ctrl-C. If it is killed outright, as by a CI time limit, no worker is left behind."""
-    import multiprocessing
-    import threading
-
-    def end_with_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os.kill(os.getpid(), signal.SIGTERM)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    threading.Thread(target=end_with_parent, daemon=True).start()
+def finishing(finish: Callable[[Sequence[Item]], list[Result]], work: Callable[[], Sequence[Item]]) -> list[Result]:
+    """`finish(work())`, which also finishes what an interruption has kept."""
+    try:
+        return finish(work())
+    except Interrupted as interruption:
+        raise Interrupted(finish(interruption.results)) from None
 
 
-def _run(index: int) -> Any:
-    function, items = _work[-1]
-    return with_room(partial(function, items[index]))
+def _as_finished(
+    function: Callable[[Item], Result], items: Sequence[Item], jobs: int | None, unfinished: Unfinished[Item, Result]
+) -> Generator[tuple[int, Result]]:
+    def work(index: int) -> Result:
+        return with_room(partial(function, items[index]))
+
+    count = min(jobs or core_count(), len(items))
+    if count < 2 or not hasattr(os, "fork"):
+        yield from ((index, work(index)) for index in range(len(items)))
+    else:
+        from ctcheck.workers import share
+
+        yield from share(work, len(items), count, lambda index, reason: unfinished(items[index], reason))

@@ -8,8 +8,10 @@ import shutil
 import stat
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
+from ctcheck.cleanup import scratch_folder
 from ctcheck.errors import InputError
 from ctcheck.outputs import descriptor, is_replaced
 
@@ -48,8 +50,8 @@ def cached(kind: str, key: Iterable[bytes], fill: Callable[[Path], None]) -> Pat
     entry = home / f"{kind}-{_digest(key)[:24]}"
     if _is_intact(entry):
         return entry
-    with tempfile.TemporaryDirectory(dir=home, prefix=".draft-") as folder:
-        draft = Path(folder, "entry")
+    with scratch_folder(home, ".draft-") as folder:
+        draft = folder / "entry"
         draft.mkdir()
         fill(draft)
         (draft / _SEAL).write_text(_digest(_contents(draft)))
@@ -104,6 +106,7 @@ def _cache_home(parent: str) -> Path:
         home.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=home).close()
     except OSError:
-        home = Path(tempfile.mkdtemp(prefix="ctcheck-"))
-        atexit.register(shutil.rmtree, home, ignore_errors=True)
+        until_exit = ExitStack()
+        atexit.register(until_exit.close)
+        home = until_exit.enter_context(scratch_folder())
     return home

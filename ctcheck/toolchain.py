@@ -6,9 +6,10 @@ import platform
 import re
 import shlex
 import shutil
-import subprocess
 from pathlib import Path
+from subprocess import PIPE, CompletedProcess
 
+from ctcheck.cleanup import started
 from ctcheck.errors import InputError
 
 OLDEST_LLVM = 19
@@ -69,12 +70,19 @@ def emulator(arch: str) -> list[str]:
 
 
 def run(*command: str | Path, stdin: str | None = None, cwd: Path | None = None) -> str:
-    """Run a program to its end and return what it printed."""
+    """Run a program that must succeed, and return what it printed."""
+    done = attempt(*command, stdin=stdin, cwd=cwd)
+    if done.returncode:
+        raise InputError(f"{shlex.join(done.args)[:400]} failed:\n{done.stderr[-4000:].strip()}")
+    return done.stdout
+
+
+def attempt(*command: str | Path, stdin: str | None = None, cwd: Path | None = None) -> CompletedProcess[str]:
+    """Run a program to its end. Nothing that it starts outlives the call."""
     words = [str(word) for word in command]
     try:
-        done = subprocess.run(words, input=stdin, cwd=cwd, capture_output=True, text=True, errors="replace")
+        with started(words, cwd=cwd, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True, errors="replace") as process:
+            printed, errors = process.communicate(stdin)
     except OSError as error:
         raise InputError(f"cannot run {words[0]}: {error.strerror}") from error
-    if done.returncode:
-        raise InputError(f"{shlex.join(words)[:400]} failed:\n{done.stderr[-4000:].strip()}")
-    return done.stdout
+    return CompletedProcess(words, process.returncode, printed, errors)

@@ -1,13 +1,13 @@
 """Generates the sources, then assembles, compiles and links them. Any host builds for either architecture."""
 
 import json
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ctcheck import toolchain
+from ctcheck.cleanup import scratch_folder
 from ctcheck.kernels import routines
 from ctcheck.kernels.assembly.routine import Routine, assembly_file, finish
 from ctcheck.kernels.catalog import Variant, find_variant
@@ -42,7 +42,7 @@ def compile_library(folder: Path, variants: Sequence[Variant]) -> None:
     own_tables = (table() for variant in _parts(variants) for table in recipe_of(variant).tables)
     (generated / "tables.c").write_text("\n".join([tables.tables_source(), *own_tables]))
     (generated / "dispatch.h").write_text(interface.dispatch_header(variants, (_HERE / "picks.json").read_text()))
-    with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor(4) as pool:
+    with scratch_folder() as temporary, ThreadPoolExecutor(4) as pool:
         jobs = {Path(temporary, f"{name}.o"): command for name, command in _commands(folder, variants, scratch)}
         list(pool.map(lambda path: toolchain.run(*jobs[path], "-o", path, cwd=folder), jobs))
         toolchain.run(toolchain.llvm_tool("llvm-ar"), "rcsD", folder / "libct25519.a", *jobs)

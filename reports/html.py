@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import jinja2
 
 from ctcheck import __version__
+from ctcheck.reports.plain import printable_lines
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("ctcheck.reports"),
@@ -19,4 +20,4 @@ _TEMPLATES = jinja2.Environment(
 def render(template: str, *, command: str, title: str, facts: Sequence[tuple[str, str]] = (), **content: object) -> str:
     """Fill a template that extends `base.html.j2`. `facts` are the labelled values under the title."""
     page = _TEMPLATES.get_template(template)
-    return page.render(version=__version__, command=command, title=title, facts=facts, **content)
+    return printable_lines(page.render(version=__version__, command=command, title=title, facts=facts, **content))

@@ -1,11 +1,17 @@
 """Pieces that every text report shares."""
 
+import re
 from collections.abc import Sequence
 
 
 def printable(text: str) -> str:
     """Text from a binary or a source file, with nothing left that a terminal or a CI log would act on."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def printable_lines(text: str) -> str:
+    """The same for a whole page or message, whose line breaks, tabs and spaces of any width stay."""
+    return re.sub(r"[^\t\n -~\xa0\u2000-\u200a\u202f]+", lambda run: printable(run[0]), text)
 
 
 def counted(count: int, noun: str) -> str:

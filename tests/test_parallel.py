@@ -1,13 +1,14 @@
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import time
 
 import pytest
 
-from ctcheck.errors import InputError
-from ctcheck.parallel import ordered_map
+from ctcheck.errors import InputError, Interrupted
+from ctcheck.parallel import map_keeping_finished, ordered_map
 
 
 def test_results_keep_their_order_when_later_items_finish_first():
@@ -36,6 +37,29 @@ def test_an_error_arrives_whole_and_ends_the_other_workers():
 
     with pytest.raises(InputError, match="cause and cure"):
         list(ordered_map(work, range(4), jobs=2))
+    assert not multiprocessing.active_children()
+
+
+def die_on_odd_items(item):
+    return os.kill(os.getpid(), signal.SIGKILL) if item % 2 else item
+
+
+def test_a_killed_worker_costs_only_its_item():
+    results = map_keeping_finished(die_on_odd_items, range(7), 2, lambda item, reason: reason)
+    assert results[::2] == [0, 2, 4, 6]
+    assert all("was killed" in reason for reason in results[1::2])
+    with pytest.raises(InputError, match="fewer --jobs"):
+        list(ordered_map(die_on_odd_items, range(3), jobs=2))
+
+
+def test_ctrl_c_keeps_results_that_finished_out_of_order():
+    def interrupt(done, result):
+        if done == 2:
+            signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(Interrupted) as caught:
+        map_keeping_finished(lambda item: time.sleep(item) or item, [3600, 0, 0, 3600], 2, lambda *_: None, interrupt)
+    assert caught.value.results == [None, 0, 0, None]
     assert not multiprocessing.active_children()
 
 

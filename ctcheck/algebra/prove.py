@@ -21,8 +21,8 @@ from ctcheck.algebra.statement import Statement
 from ctcheck.algebra.terms import Value
 from ctcheck.algebra.trials import example_input, meets_requires, trial_inputs
 from ctcheck.binary.image import Image, load
-from ctcheck.errors import InputError
-from ctcheck.parallel import ordered_map
+from ctcheck.errors import INTERRUPTED, InputError, Interrupted
+from ctcheck.parallel import map_keeping_finished
 from ctcheck.platform.calls import require_placeable
 from ctcheck.target import Target
 
@@ -68,14 +68,21 @@ class Proofs:
         def attempt(target: Target) -> Proof:
             return _prove(target, replay and _question(target) in asked, self)
 
-        results: dict[Target, ProveResult] = {}
+        def tell(done: int, proof: Proof) -> None:
+            if progress:
+                progress(f"{len(proofs) + done} of {len(levels)} done")
+
+        proofs: dict[Target, Proof] = {}
         for number in range(max(map(level, targets), default=-1) + 1):
             ready = [target for target, own in levels.items() if own == number]
-            for target, proof in zip(ready, ordered_map(attempt, ready, jobs), strict=True):
-                self._by_question[_question(target)], results[target] = proof, proof.result
-                if progress:
-                    progress(f"{len(results)} of {len(levels)} done")
-        return [results[target] for target in targets]
+            try:
+                proofs.update(zip(ready, map_keeping_finished(attempt, ready, jobs, _unfinished, tell), strict=True))
+            except Interrupted as interruption:
+                proofs.update(zip(ready, interruption.results, strict=True))
+                kept = [proofs.get(target) or _unfinished(target, INTERRUPTED) for target in targets]
+                raise Interrupted([proof.result for proof in kept]) from None
+            self._by_question.update((_question(target), proofs[target]) for target in ready)
+        return [proofs[target].result for target in targets]
 
     def of_lemmas(self, target: Target) -> dict[Lemma, Proof]:
         return {lemma: self._by_question[question] for lemma, question in _lemmas(target).items()}
@@ -91,19 +98,9 @@ def _lemmas(target: Target) -> dict[Lemma, Target]:
     return {lemma: _question(replace(target, contract=lemma.contract, claim=lemma.claim)) for lemma in lemmas}
 
 
-def _prove(target: Target, replay: bool, shared: Proofs) -> Proof:
-    contract, claim = target.contract, target.claim
-    if not claim.ensures:
-        raise InputError(f"there is nothing to prove of {contract.function}. Say what must hold with --ensures.")
-    statement = Statement(contract, claim)
-    image = load(target.binaries, target.sysroot)
-    for call in contract.calls:
-        if image.lookup(call.function).kind == "data":
-            raise InputError(f"{call.function} is data, not a function.")
-    if image.word_bytes < 8:
-        raise InputError(f"{contract.function} is 32-bit code, which `prove` does not read. `verify` does.")
-    require_placeable(image, contract, target.settings)
-    result = ProveResult(
+def _undecided(target: Target) -> ProveResult:
+    contract, claim, image = target.contract, target.claim, load(target.binaries, target.sysroot)
+    return ProveResult(
         contract.function,
         "inconclusive",
         contract.text,
@@ -116,6 +113,25 @@ def _prove(target: Target, replay: bool, shared: Proofs) -> Proof:
         claim.requires,
         claim.ensures,
     )
+
+
+def _unfinished(target: Target, reason: str) -> Proof:
+    return Proof(replace(_undecided(target), reason=reason.rstrip(".")), {})
+
+
+def _prove(target: Target, replay: bool, shared: Proofs) -> Proof:
+    contract, claim = target.contract, target.claim
+    if not claim.ensures:
+        raise InputError(f"there is nothing to prove of {contract.function}. Say what must hold with --ensures.")
+    statement = Statement(contract, claim)
+    image = load(target.binaries, target.sysroot)
+    for call in contract.calls:
+        if image.lookup(call.function).kind == "data":
+            raise InputError(f"{call.function} is data, not a function.")
+    if image.word_bytes < 8:
+        raise InputError(f"{contract.function} is 32-bit code, which `prove` does not read. `verify` does.")
+    require_placeable(image, contract, target.settings)
+    result = _undecided(target)
     example = example_input(statement)
     if example is None:
         reason = "no input was found that meets `requires`, so a proof might say nothing"

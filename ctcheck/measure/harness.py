@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,8 +28,8 @@ _CROSS_PACKAGES = {
 }
 _NATIVE = Path(__file__).with_name("native")
 _SOURCES: dict[Mode, tuple[str, ...]] = {
-    "timing": ("frames.c", "inputs.c", "supervisor.c", "worker.c"),
-    "memcheck": ("frames.c", "inputs.c", "memcheck.c"),
+    "timing": ("children.c", "frames.c", "inputs.c", "supervisor.c", "worker.c"),
+    "memcheck": ("children.c", "frames.c", "inputs.c", "memcheck.c"),
     "loops": ("frames.c", "loops.c"),
 }
 _FLAGS: dict[Mode, tuple[str, ...]] = {
@@ -187,7 +186,7 @@ def link(generated: str, inputs: Sequence[str], arch: str, mode: Mode, folder: P
         "-Wl,--as-needed",
         "-lm",
     ]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    done = toolchain.attempt(*command, cwd=folder)
     if done.returncode:
         raise InputError(f"cannot link the harness with the binary:\n{done.stderr[-2000:].strip()}")
     return re.findall(r"warning: undefined (?:hidden |protected )?symbol: (.+)", done.stderr)

@@ -7,7 +7,6 @@ timings with the fastest canaries count.
 
 import contextlib
 import json
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ctcheck.cleanup import scratch_folder
 from ctcheck.measure.faults import describe_exit
 from ctcheck.measure.harness import LIBRARIES, Program, link
 from ctcheck.measure.machines import Job, Output
@@ -80,7 +80,7 @@ class Timings:
 @contextlib.contextmanager
 def loops_job(loops: Sequence[Loop], arch: str, seconds: float) -> Iterator[Job]:
     """`read_timings` reads its output."""
-    with tempfile.TemporaryDirectory(prefix="ctcheck-") as folder:
+    with scratch_folder() as folder:
         program = Program(arch, Path(folder, "loops"))
         (program.folder / LIBRARIES).mkdir(parents=True)
         (program.folder / "loops.s").write_text(_source(_SYNTAX[arch], loops))

@@ -6,23 +6,23 @@ import os
 import shlex
 import signal
 import subprocess
-import tempfile
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, TypeVar
 
 from ctcheck import toolchain
+from ctcheck.cleanup import scratch_folder, started
+from ctcheck.errors import INTERRUPTED, Interrupted
 from ctcheck.measure.frames import Frame, lost, read_job
 from ctcheck.measure.harness import Program
 
 Result = TypeVar("Result")
 Progress = Callable[[str, str], None]  # a machine's name, and what it is doing
 Output = Iterator[Frame]
-INTERRUPTED = "interrupted before it finished."
 
 # Frames leave on descriptor 3, so that nothing that the code under test prints can garble them.
 # A harness that failed is not run again: each round of a call that hangs would wait out its time.
@@ -56,13 +56,6 @@ def script(jobs: Sequence[Job], launch: Callable[[Program], Sequence[str]]) -> s
     return _RUN + "".join(f"run {command} || exit\n" for command in commands)
 
 
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C. Every machine is cleaned up, and `results` has those that had finished, with the rest inconclusive."""
-
-    def __init__(self, results: Sequence[Any]) -> None:
-        self.results = results
-
-
 class Machine(ABC):
     def __init__(self, name: str, arch: str) -> None:
         self.name = name
@@ -81,9 +74,9 @@ class Machine(ABC):
         _end(self._process)
 
     @contextlib.contextmanager
-    def _started(self, command: Sequence[str | Path], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+    def _started(self, starting: AbstractContextManager[subprocess.Popen[bytes]]) -> Iterator[subprocess.Popen[bytes]]:
         """A process that lasts no longer than the block, or until `stop`."""
-        with subprocess.Popen(command, **options) as process:
+        with starting as process:
             self._process = process
             try:
                 if self.stopping.is_set():
@@ -112,10 +105,11 @@ class Machine(ABC):
 
 
 def _end(process: subprocess.Popen[bytes] | None) -> None:
-    """Along with its children, where it leads a group of its own."""
+    """Along with its children, where it is in a group of its own."""
     if process and process.returncode is None:
         with contextlib.suppress(ProcessLookupError):
-            (os.killpg if os.getpgid(process.pid) == process.pid else os.kill)(process.pid, signal.SIGTERM)
+            group = os.getpgid(process.pid)
+            os.kill(process.pid if group == os.getpgrp() else -group, signal.SIGTERM)
 
 
 def _launch_here(harness: Program) -> list[str]:
@@ -127,13 +121,13 @@ class Local(Machine):
         super().__init__("local", toolchain.host_arch())
 
     def run(self, jobs: Sequence[Job], progress: Progress) -> Generator[Output]:
-        with tempfile.TemporaryDirectory(prefix="ctcheck-") as folder:
+        with scratch_folder() as folder:
             for job in jobs:
                 if self.stopping.is_set():
                     yield iter([lost(INTERRUPTED)])
                     continue
                 command = ["sh", "-c", script([job], _launch_here)]
-                with self._started(command, stdout=subprocess.PIPE, cwd=folder, start_new_session=True) as process:
+                with self._started(started(command, stdout=subprocess.PIPE, cwd=folder)) as process:
                     assert process.stdout
                     yield self._output(process.stdout, lambda: "the harness was killed.")
 

@@ -1,6 +1,5 @@
 """Runs a contract under valgrind's memcheck with its secrets marked undefined, and sets `verify`'s answer beside it."""
 
-import io
 import json
 import os
 import re
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ctcheck import toolchain
+from ctcheck.cleanup import started
 from ctcheck.findings import Doubt, Finding, VerifyResult
 from ctcheck.measure.frames import Frame, lost, read_job
 from ctcheck.measure.harness import Harness, Setup
@@ -24,7 +24,7 @@ from ctcheck.measure.planning import harnesses_for
 from ctcheck.measure.reach import Reach
 from ctcheck.measure.recording import Recording
 from ctcheck.measure.valgrind import read_errors
-from ctcheck.parallel import ordered_map
+from ctcheck.parallel import finishing, map_keeping_finished, ordered_map
 from ctcheck.taint.analysis import Analysis
 from ctcheck.taint.checks.names import require_named, require_reached
 from ctcheck.taint.verify import result as result_of
@@ -101,18 +101,24 @@ def memcheck(
     surveys = list(ordered_map(survey, targets, jobs))
     cases = [case for choice, _ in surveys for case in choice.cases]
     with harnesses_for(cases, options, _classes, "memcheck") as harnesses:
-        runs = {}
-        for case, run in zip(
-            harnesses,
-            ordered_map(lambda each: _check(each, valgrind, options.patience), list(harnesses.values()), jobs),
-            strict=True,
-        ):
-            runs[case] = run
-            progress("local", f"{len(runs)} of {len(harnesses)} checked")
-        return [
-            _result([(harnesses[case], runs[case]) for case in choice.cases], version, choice.reach, proof)
-            for choice, proof in surveys
-        ]
+
+        def results_of(outcomes: Sequence[_Outcome]) -> list[MemcheckResult]:
+            runs = dict(zip(harnesses, outcomes, strict=True))
+            return [
+                _result([(harnesses[case], runs[case]) for case in choice.cases], version, choice.reach, proof)
+                for choice, proof in surveys
+            ]
+
+        return finishing(
+            results_of,
+            lambda: map_keeping_finished(
+                lambda harness: _check(harness, valgrind, options.patience),
+                list(harnesses.values()),
+                jobs,
+                lambda harness, reason: _Outcome([], [Doubt(reason)], []),
+                lambda done, _: progress("local", f"{done} of {len(harnesses)} checked"),
+            ),
+        )
 
 
 def _classes(layout: Layout, options: Options) -> list[InputClass]:
@@ -172,8 +178,9 @@ def _run(recording: Recording, valgrind: Path, patience: int) -> tuple[list[Find
     launch = ["env", f"LD_LIBRARY_PATH={harness.library_path}", str(valgrind), *_FLAGS, str(harness.program)]
     job = Job(harness, (str(patience),), seconds=None, silence=patience)
     folder = harness.folder
-    done = subprocess.run(["sh", "-c", script([job], lambda _: launch)], cwd=folder, stdout=subprocess.PIPE)
-    frames = list(read_job(io.BytesIO(done.stdout)))
+    with started(["sh", "-c", script([job], lambda _: launch)], cwd=folder, stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        frames = list(read_job(process.stdout))
     libraries = (os.fsdecode(payload).partition(" ") for kind, payload in frames if kind == "library")
     bases = {Path(name).resolve(): int(base) for base, _, name in libraries if name}
     recording.read(_with_fault([frame for frame in frames if frame.kind != "library"], patience))

@@ -4,13 +4,13 @@ import contextlib
 import itertools
 import math
 import os
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ctcheck.binary.describe import require_linux
 from ctcheck.binary.image import load
+from ctcheck.cleanup import scratch_folder
 from ctcheck.contract import WORD
 from ctcheck.errors import InputError
 from ctcheck.measure.harness import Harness, Mode, build
@@ -82,7 +82,7 @@ def harnesses_for(
 ) -> Iterator[dict[Case, Harness]]:
     """All are built before any runs, so that bad input costs no instance and no compiler disturbs a measurement."""
     layouts = {case: lay_out(case.target.contract, options, dict(case.public)) for case in cases}
-    with tempfile.TemporaryDirectory(prefix="ctcheck-") as folder:
+    with scratch_folder() as folder:
         yield {
             case: build(case.target, layout, classes(layout, options), Path(folder, str(index)), mode)
             for index, (case, layout) in enumerate(layouts.items())

@@ -6,7 +6,6 @@ The compiler works out the types. Its DWARF drops a prototype's names and array 
 import ast
 import operator
 import re
-import tempfile
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from pathlib import Path
 from ctcheck import toolchain
 from ctcheck.binary.describe import inputs
 from ctcheck.binary.image import Image
+from ctcheck.cleanup import scratch_folder
 from ctcheck.errors import InputError
 from ctcheck.project.signatures import Parameter, Passing, Signature, signatures
 
@@ -63,7 +63,7 @@ def declared_in(
     try:
         lists = dict(_prototypes(toolchain.run(*command, "-E", "-P", stdin=""), names))
         source = "".join(f"#undef {name}\n__typeof__({name}) *{_PREFIX}{name};\n" for name in lists)
-        with tempfile.TemporaryDirectory() as folder:
+        with scratch_folder() as folder:
             toolchain.run(*command, "-g", "-c", "-o", Path(folder, "types.o"), stdin=source)
             [compiled] = inputs(Image((Path(folder, "types.o"),))).objects
     except InputError as error:

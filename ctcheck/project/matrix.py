@@ -1,9 +1,9 @@
 """Verifies the same functions under every combination of target, compiler and flags."""
 
 import dataclasses
+import functools
 import os
 import re
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +11,12 @@ from typing import Any
 
 from ctcheck import toolchain
 from ctcheck.binary.describe import describe
+from ctcheck.cleanup import scratch_folder
 from ctcheck.contract import Contract
 from ctcheck.errors import InputError
 from ctcheck.findings import VerifyResult
 from ctcheck.outputs import require_not_output
-from ctcheck.parallel import ordered_map
+from ctcheck.parallel import finishing, ordered_map
 from ctcheck.project.builds import Build, Matrix
 from ctcheck.project.platforms import PLATFORMS
 from ctcheck.project.run import verify_all
@@ -28,6 +29,10 @@ class Cell:
     build: Build
     contract: Contract
     result: VerifyResult
+
+    @property
+    def verdict(self) -> str:
+        return self.result.verdict
 
 
 def verify_matrix(
@@ -43,15 +48,22 @@ def verify_matrix(
     on_progress: Callable[[str], None] = lambda line: None,
 ) -> list[Cell]:
     """Everything is compiled afresh, into `keep` if that is given: a cache could miss a changed header."""
-    with tempfile.TemporaryDirectory(prefix="ctcheck-") as scratch:
-        home = (keep or Path(scratch)).absolute()
+    with scratch_folder() as scratch:
+        home = (keep or scratch).absolute()
         objects = _compile(builds, home, jobs, on_progress)
         cells = [
             (build, target)
             for (m, build), files in zip(builds, objects, strict=True)
             for target in _targets(m, build, files)
         ]
-        results = verify_all(
+
+        def in_cells(results: Sequence[VerifyResult]) -> list[Cell]:
+            shown = f"{keep}{os.sep}" if keep else ""
+            renamed = (_with_text_replaced(result, f"{home}{os.sep}", shown) for result in results)
+            return [Cell(build, target.contract, each) for (build, target), each in zip(cells, renamed, strict=True)]
+
+        verify = functools.partial(
+            verify_all,
             [target for _, target in cells],
             waivers,
             witnesses=witnesses,
@@ -61,9 +73,7 @@ def verify_matrix(
             skipped=[target for matrix, build in skipped for target in _targets(matrix, build, ())],
             on_result=lambda done, _: on_progress(f"{done:,} of {len(cells):,} checked"),
         )
-    shown = f"{keep}{os.sep}" if keep else ""
-    renamed = (_with_text_replaced(result, f"{home}{os.sep}", shown) for result in results)
-    return [Cell(build, target.contract, result) for (build, target), result in zip(cells, renamed, strict=True)]
+        return finishing(in_cells, verify)
 
 
 def _targets(matrix: Matrix, build: Build, objects: tuple[Path, ...]) -> list[Target]:

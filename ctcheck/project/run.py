@@ -2,12 +2,12 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ctcheck.binary.image import load
-from ctcheck.findings import VerifyResult
+from ctcheck.findings import Coverage, Doubt, VerifyResult
 from ctcheck.isa.machines import architecture
-from ctcheck.parallel import ordered_map
+from ctcheck.parallel import finishing, map_keeping_finished
 from ctcheck.taint.analysis import Analysis
 from ctcheck.taint.checks.names import require_named, require_reached
 from ctcheck.taint.verify import result as result_of
@@ -15,6 +15,11 @@ from ctcheck.target import Target
 
 if TYPE_CHECKING:
     from ctcheck.project.waivers import Waiver
+
+
+class _Checked(NamedTuple):
+    result: VerifyResult
+    named: set[str] | None  # the random sources and releases that it reached, which is unknown if it did not finish
 
 
 def verify_all(
@@ -33,13 +38,15 @@ def verify_all(
 
     Unless the run `is_whole`, other targets may be the ones that a random source or a release is meant for.
     `on_progress` hears, in the worker, what share of its budget a long check has spent, and where it is.
+
+    A target whose worker is killed is inconclusive. Ctrl-C raises `Interrupted`, which holds the results so far.
     """
     for target in targets:
         _prepare(target)
     if is_whole:
         require_named([target for target in (*targets, *skipped) if target.binaries])
 
-    def check(target: Target) -> tuple[VerifyResult, set[str]]:
+    def check(target: Target) -> _Checked:
         analysis = Analysis(target)
         analysis.on_progress = functools.partial(on_progress, target)
         log = analysis.settle()
@@ -56,21 +63,44 @@ def verify_all(
             from ctcheck.witness.search import with_witnesses
 
             result = with_witnesses(target, result)
-        return result, log.named
+        return _Checked(result, log.named)
 
-    results, reached = [], set[str]()
-    for result, named in ordered_map(check, targets, jobs):
-        results.append(result)
-        reached |= named
-        on_result(len(results), result)
-    if is_whole and not skipped:
-        require_reached(targets, reached)
-    if not waivers:
-        return results
-    from ctcheck.project.waivers import note_stale
+    def finish(checked: Sequence[_Checked]) -> list[VerifyResult]:
+        results = [each.result for each in checked]
+        if is_whole and not skipped and all(each.named is not None for each in checked):
+            require_reached(targets, {name for each in checked for name in each.named or ()})
+        if not waivers:
+            return results
+        from ctcheck.project.waivers import note_stale
 
-    decided = [w for w in waivers if not any(w.applies_to(other.contract.function, other.label) for other in skipped)]
-    return note_stale(results, decided)
+        decided = [w for w in waivers if not any(w.applies_to(each.contract.function, each.label) for each in skipped)]
+        return note_stale(results, decided)
+
+    def tell(done: int, checked: _Checked) -> None:
+        on_result(done, checked.result)
+
+    return finishing(finish, lambda: map_keeping_finished(check, targets, jobs, _unfinished, tell))
+
+
+def _unfinished(target: Target, reason: str) -> _Checked:
+    image = load(target.binaries, target.sysroot)
+    result = VerifyResult(
+        function=target.contract.function,
+        verdict="inconclusive",
+        contract=target.contract.text,
+        binary=", ".join(map(str, target.binaries)),
+        sha256=image.sha256,
+        architecture=image.arch,
+        label=target.label,
+        location=image.locate(image.lookup(target.contract.function).address, lines=False),
+        findings=(),
+        doubts=(Doubt(reason),),
+        assumptions=(),
+        implementations=(),
+        releases=(),
+        coverage=Coverage(instructions=0, functions=0, steps=0, single_path=False),
+    )
+    return _Checked(result, None)
 
 
 def _prepare(target: Target) -> None:

@@ -18,8 +18,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from ctcheck.errors import InputError
-from ctcheck.measure.machines import INTERRUPTED, Job, Machine, Output, Progress
+from ctcheck.errors import INTERRUPTED, InputError
+from ctcheck.measure.machines import Job, Machine, Output, Progress
 from ctcheck.measure.options import MAX_LIFETIME_MINUTES
 from ctcheck.remote import aws
 from ctcheck.remote.bundle import SCRIPT, bundle

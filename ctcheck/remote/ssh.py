@@ -58,7 +58,9 @@ class Ssh(Machine):
         ):
             packed.write(bundle(jobs))
             packed.seek(0)
-            with self._started([*self._ssh, _RUN], stdin=packed, stdout=theirs, stderr=errors) as process:
+            # It stays in the terminal's group, where it can ask for a password.
+            ssh = subprocess.Popen([*self._ssh, _RUN], stdin=packed, stdout=theirs.fileno(), stderr=errors)
+            with self._started(ssh) as process:
                 theirs.close()
                 for line in stream:
                     if line.strip() == _MARK.encode():

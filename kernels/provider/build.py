@@ -1,9 +1,9 @@
 """Compiles the provider against OpenSSL's headers, and links the library into it."""
 
-import tempfile
 from pathlib import Path
 
 from ctcheck import __version__, toolchain
+from ctcheck.cleanup import scratch_folder
 from ctcheck.errors import InputError
 
 MODULE = "ossl-modules/ct25519.so"
@@ -28,8 +28,7 @@ def provider_module(arch: str, archive: Path) -> bytes:
     # Debian keeps OpenSSL's configuration header apart for each architecture. Nothing that is used here differs.
     clang += ["-I", archive.parent, f"-idirafter/usr/include/{toolchain.host_arch()}-linux-gnu"]
     _require_headers(clang, arch)
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary)
+    with scratch_folder() as folder:
         toolchain.run(*clang, "-c", *sorted(_HERE.glob("*.c")), cwd=folder)
         objects = sorted(path.name for path in folder.glob("*.o"))
         # An empty stand-in gives the module its need of libcrypto, whose own file is here for one architecture only.

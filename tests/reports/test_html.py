@@ -39,5 +39,10 @@ def test_a_page_that_wants_another_file_fails(tmp_path):
         pass
 
 
+def test_a_page_holds_nothing_that_a_terminal_acts_on():
+    page = html.render("base.html.j2", command="test", title="é\x1b[2J\x9b\x00\r\u202e\udc80")
+    assert r"é\x1b[2J\x9b\x00\r\u202e\udc80" in page and "\x1b" not in page
+
+
 def test_charts_are_reproducible():
     assert charts.chart(draw, "a") == charts.chart(draw, "a")

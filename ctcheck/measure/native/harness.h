@@ -51,6 +51,7 @@ void ctcheck_report_fault(const char *what, uint64_t value, size_t call, unsigne
 
 // frames.c
 _Noreturn void ctcheck_fail(const char *what);
+void ctcheck_contain_children(void);
 void ctcheck_send(const char *kind, const void *payload, size_t size);
 __attribute__((format(printf, 2, 3))) void ctcheck_report(const char *kind, const char *json, ...);
 

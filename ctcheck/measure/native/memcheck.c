@@ -28,11 +28,13 @@ static void load(unsigned label) {
 
 // Only the first class must return what the contract says. The others are there to reach more paths.
 static bool make_calls(unsigned label, unsigned patience) {
+    pid_t harness = getpid();
     for (size_t i = 0; i < plan->call_count; i++) {
         ctcheck_report("calling", "{\"call\": %zu, \"label\": %u}", i, label);
         alarm(patience);
         volatile uint64_t value = ctcheck_returned[i] = plan->calls[i].run();
         alarm(0);
+        if (getpid() != harness) _exit(0);  // a child that the call forked has returned from it
         VALGRIND_MAKE_MEM_DEFINED(&value, sizeof value);
         if (i == plan->call_count - 1) ctcheck_report("returned", "%" PRId32, (int32_t)value);
         if (!is_unexpected(&plan->calls[i], value)) continue;
@@ -45,6 +47,7 @@ static bool make_calls(unsigned label, unsigned patience) {
 int __wrap_main(int argc, char **argv) {
     if (argc != 2 || !RUNNING_ON_VALGRIND) return 2;
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    ctcheck_contain_children();
     ctcheck_map_arena();
     ctcheck_find_symbols();
     dl_iterate_phdr(report_library, NULL);

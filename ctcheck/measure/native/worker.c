@@ -270,6 +270,9 @@ static void measure_speed(const struct budget *budget) {
 
 void ctcheck_work(const struct budget *budget, struct progress *shared) {
     progress = shared;
+    ctcheck_contain_children();
+    // A child that returns from the call then faults, where it would measure too and hide a hang.
+    madvise(progress, sizeof *progress, MADV_DONTFORK);
     size_t batch = MAX_BATCH;
     while (batch > 1 && batch * plan->varied_size > BATCH_BYTES) batch /= 2;
     inputs = mmap(NULL, batch * plan->varied_size + 8, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
