@@ -13,6 +13,8 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from benchmarks import generated
@@ -26,18 +28,21 @@ from ctcheck.target import Settings, Target
 
 BATCH = 25
 BUDGET = 600_000  # steps of the engine for one generated function
+PLAIN = Settings()
 
 Outcome = tuple[str, Report]
 
 
-def of_batch(batch: generated.Batch, arch: str, seed: int, pairs: int, most_steps: int) -> list[Outcome]:
+def of_batch(
+    batch: generated.Batch, arch: str, seed: int, pairs: int, most_steps: int, claims: Settings = PLAIN
+) -> list[Outcome]:
     compiler, folder = generated.COMPILERS[seed * 7 % len(generated.COMPILERS)], Path(tempfile.mkdtemp())
     usual = tuning.LEAST_SUMMARISED, tuning.LEAST_BLURRED, tuning.CALLS_BEFORE_SUMMARY
     tuning.LEAST_SUMMARISED = tuning.LEAST_BLURRED = tuning.CALLS_BEFORE_SUMMARY = 1  # generated functions are small
     try:
         binary, outcomes = generated.build(batch, arch, compiler, folder), []
         for number, contract in enumerate(batch.contracts):
-            target = Target((binary,), parse(contract), settings=Settings(secret_globals=batch.secret_globals))
+            target = Target((binary,), parse(contract), settings=replace(claims, secret_globals=batch.secret_globals))
             earlier = parse(batch.earlier_calls[contract]) if contract in batch.earlier_calls else None
             report = audit(target, pairs, most_steps, seed, earlier, BUDGET, care=number % 3)
             outcomes.append((f"seed {seed}, {arch} {compiler}: {contract}", report))
@@ -47,19 +52,19 @@ def of_batch(batch: generated.Batch, arch: str, seed: int, pairs: int, most_step
         shutil.rmtree(folder)
 
 
-def of_generated(job: tuple[str, int]) -> list[Outcome]:
-    return of_batch(generated.generate(job[1], BATCH), *job, pairs=4, most_steps=5_000)
+def of_generated(claims: Settings, job: tuple[str, int]) -> list[Outcome]:
+    return of_batch(generated.generate(job[1], BATCH), *job, pairs=4, most_steps=5_000, claims=claims)
 
 
-def of_csmith(job: tuple[str, int]) -> list[Outcome]:
-    return of_batch(generated.csmith(job[1]), *job, pairs=2, most_steps=20_000)
+def of_csmith(claims: Settings, job: tuple[str, int]) -> list[Outcome]:
+    return of_batch(generated.csmith(job[1]), *job, pairs=2, most_steps=20_000, claims=claims)
 
 
-def of_survey(words: tuple[str, ...]) -> list[Outcome]:
+def of_survey(claims: Settings, words: tuple[str, ...]) -> list[Outcome]:
     sysroot = Path(words[words.index("--sysroot") + 1]) if "--sysroot" in words else None
     pins = tuple(word.removeprefix("--pin=") for word in words if word.startswith("--pin="))
     target = Target(
-        (Path(words[-2]),), parse(words[-1]), sysroot=sysroot, settings=Settings(pins=pins, trust_pointers=True)
+        (Path(words[-2]),), parse(words[-1]), sysroot=sysroot, settings=replace(claims, pins=pins, trust_pointers=True)
     )
     name, most_steps = f"{words[-2]} {words[-1]}", 200_000
     report = audit(target, 1, most_steps)
@@ -74,14 +79,15 @@ def of_survey(words: tuple[str, ...]) -> list[Outcome]:
 
 
 def outcomes(options: argparse.Namespace) -> Iterator[list[Outcome]]:
+    claims = Settings(wiped=options.wiped)
     if options.code == "survey":
         from benchmarks.survey import subjects
 
         chosen = [each.words for each in subjects() if all(word in str(each) for word in options.k.split())]
-        return ordered_map(of_survey, chosen, options.jobs)
+        return ordered_map(partial(of_survey, claims), chosen, options.jobs)
     count = (options.functions or 20_000) // BATCH if options.code == "generated" else options.functions or 200
     jobs = [(arch, options.first_seed + seed) for seed in range(count) for arch in options.arch or NAMES]
-    return ordered_map(of_generated if options.code == "generated" else of_csmith, jobs, options.jobs)
+    return ordered_map(partial(of_generated if options.code == "generated" else of_csmith, claims), jobs, options.jobs)
 
 
 def main() -> None:
@@ -91,6 +97,7 @@ def main() -> None:
     parser.add_argument("--functions", type=int, help="on each architecture")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--arch", action="append", choices=PLATFORMS)
+    parser.add_argument("--wiped", action="store_true", help="also compare what the runs leave behind")
     parser.add_argument("--jobs", type=int)
     totals, endings, doubts, start = Counter[str](), Counter[str](), Counter[str](), time.monotonic()
     for number, found in enumerate(outcomes(parser.parse_args())):

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-Kind = Literal["branch", "address", "latency"]
+Kind = Literal["branch", "address", "latency", "residue"]
+Place = Literal["registers", "stack", "global", "heap"]
 Verdict = Literal["proved", "leak", "inconclusive", "waived"]
 
 
@@ -40,11 +41,25 @@ class Witness:
 
 
 @dataclass(frozen=True)
+class Residue:
+    """Where a secret is left. `names` are those of the registers, or of the variable.
+
+    `ranges` are bytes: from the stack pointer on entry, from the start of a block that is freed, or by their addresses
+    in the variable's file. `depth` is how far below that stack pointer they reach, if that has a bound.
+    """
+
+    place: Place
+    names: tuple[str, ...] = ()
+    ranges: tuple[tuple[int, int], ...] = ()
+    depth: int | None = None
+
+
+@dataclass(frozen=True)
 class Finding:
     """`call_stack` lists the call sites from the innermost out. `path` runs from `origin`, such as `k[3]`, to here.
 
     Findings with the same `cause`, other than 0, have one repair. If it is a false alarm, `imprecision` is the
-    likeliest place where the analysis went astray.
+    likeliest place where the analysis went astray. A `residue` stands at the write that has left it.
     """
 
     kind: Kind
@@ -58,6 +73,7 @@ class Finding:
     waiver: str | None = None
     cause: int = 0
     imprecision: Step | None = None
+    residue: Residue | None = None
 
 
 def by_cause(findings: Sequence[Finding]) -> list[list[Finding]]:

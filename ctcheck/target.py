@@ -43,6 +43,7 @@ class Settings:
     policy: Literal["default", "dit"] = "default"
     budget: float = 1  # times the usual
     trust_pointers: bool = False
+    wiped: bool = False  # also prove that no secret is left behind
 
     @property
     def functions(self) -> tuple[str, ...]:

@@ -85,17 +85,25 @@ def needs_avx512(label: str) -> bool:
 
 
 def _secret_handling(arch: str) -> list[Target]:
-    """Every length is covered, under the policy that allows only data-independent-time instructions."""
+    """Every length is covered, under the policy that allows only data-independent-time instructions.
+
+    The public functions wipe what the routines inside them leave behind.
+    """
     interface = [kernel for kernel in INTERFACE if kernel.handles_secrets]
     contracts = [
         *(
-            (variant.label, kernel.contract(variant.symbol(kernel.operation)))
+            (variant.label, kernel, variant.symbol(kernel.operation))
             for variant in variants_of(arch)
             for kernel in (*interface, *FIELD)
             if variant.owns(kernel.operation)
         ),
-        *((f"{arch} shared", kernel.contract()) for kernel in SHARED),
-        *((f"{arch} dispatch", kernel.contract()) for kernel in interface),
+        *((f"{arch} shared", kernel, None) for kernel in SHARED),
+        *((f"{arch} dispatch", kernel, None) for kernel in interface),
     ]
     binaries = (built(arch) / STATIC,)
-    return [Target(binaries, parse(text), label, settings=Settings(policy="dit")) for label, text in contracts]
+    return [
+        Target(
+            binaries, parse(kernel.contract(symbol)), label, settings=Settings(policy="dit", wiped=kernel in interface)
+        )
+        for label, kernel, symbol in contracts
+    ]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ctcheck.findings import Doubt, Finding, Location, VerifyResult, by_cause
+from ctcheck.findings import Doubt, Finding, Location, Residue, VerifyResult, by_cause
 from ctcheck.project.identity import source_text
 from ctcheck.reports.plain import counted, printable
 
@@ -12,16 +12,22 @@ HEADLINES = {
     "branch": "branch on a secret",
     "address": "secret address",
     "latency": "secret in a variable-time instruction",
+    "residue": "secret left behind",
 }
 _CURES = {
     "branch": "compute both sides and choose with a mask",
     "address": "touch every entry and choose with a mask",
     "latency": "use instructions whose time is fixed, such as a multiplication by the reciprocal",
+    "registers": "clear them before returning, as -fzero-call-used-regs does",
+    "stack": "wipe that memory before returning, in a way that the compiler cannot remove",
+    "global": "wipe it before returning, or declare it with --secret-global",
+    "heap": "wipe the block before it is freed, in a way that the compiler cannot remove",
 }
 # So that one contract fits a screen or two.
 _IN_FULL, _IN_BRIEF = 2, 8  # causes
 _MOST_DOUBTS, _MOST_PLACES, _MOST_CALLERS, _MOST_STEPS, _MOST_NOTES = 4, 4, 3, 4, 6
 _LONGEST_VALUE = 64
+_UNBOUNDED = 1 << 28  # bytes
 
 
 def render(results: Sequence[VerifyResult], everything: bool = False) -> str:
@@ -70,7 +76,8 @@ def _findings(findings: Sequence[Finding], everything: bool) -> Iterator[str]:
 def _in_brief(group: Sequence[Finding]) -> str:
     first, others = group[0], f" and {counted(len(group) - 1, 'more place')}" * (len(group) > 1)
     reason = f", because {first.waiver}" if first.waiver else ""
-    return f"{_headline(first)}, at {where(first.location)}{others}{reason}"
+    stays = f": {residue_text(first.residue)}" if first.residue else ""
+    return f"{_headline(first)}, at {where(first.location)}{others}{stays}{reason}"
 
 
 def _doubts(doubts: Sequence[Doubt], everything: bool) -> Iterator[str]:
@@ -116,6 +123,8 @@ def _finding_lines(finding: Finding, others: Sequence[Finding], everything: bool
         return
     callers = [f"called from {where(site)}" for site in finding.call_stack]
     yield from (f"  {line}" for line in _cut(callers, _MOST_CALLERS, "caller", everything))
+    if finding.residue:
+        yield f"  it stays in {residue_text(finding.residue)}"
     if finding.origin:
         yield f"  from {finding.origin}"
     steps = [f"{step.action} at {where(step.location)}: {step.instruction}" for step in finding.path]
@@ -131,7 +140,25 @@ def _finding_lines(finding: Finding, others: Sequence[Finding], everything: bool
         changes = (_change(name, witness.first.get(name, ""), value) for name, value in witness.second.items())
         yield f"    {witness.observed[0]} with {first}"
         yield f"    {witness.observed[1]} with {' '.join(filter(None, changes))} instead"
-    yield f"  to repair it, {_CURES[finding.kind]}"
+    yield f"  to repair it, {_cure(finding)}"
+
+
+def residue_text(residue: Residue) -> str:
+    size = sum(end - start for start, end in residue.ranges)
+    amount = counted(size, "byte") if size < _UNBOUNDED else "any part"
+    if residue.place == "registers":
+        return ", ".join(residue.names)
+    if residue.place == "stack":
+        reach = f", down to {counted(residue.depth, 'byte')} below the stack pointer on entry" if residue.depth else ""
+        return f"{amount} of the stack{reach}"
+    return f"{amount} of {residue.names[0] if residue.names else 'a block that is freed'}"
+
+
+def _cure(finding: Finding) -> str:
+    residue = finding.residue
+    if residue and residue.depth:
+        return f"wipe that memory before returning, or wipe {counted(residue.depth, 'byte')} of stack after the call"
+    return _CURES[residue.place if residue else finding.kind]
 
 
 def _change(name: str, old: str, new: str) -> str:

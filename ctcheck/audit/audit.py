@@ -12,18 +12,22 @@ from random import Random
 from typing import NamedTuple
 
 from ctcheck.audit.claims import MEMORY, MODEL, NUMBER, Base, Claim, Claims, Described, Registers, Touched, Visit
-from ctcheck.audit.pairs import Pair, Seen, drawn
+from ctcheck.audit.pairs import Seen, drawn
+from ctcheck.audit.wiped import WipedPair
 from ctcheck.audit.world import Access, WatchedMemory, fails, public_numbers, set_flags
 from ctcheck.contract import Contract
 from ctcheck.execute.blocks import FINDINGS, Block
 from ctcheck.execute.call import place_arguments, run_calls
 from ctcheck.execute.memory import StopError
+from ctcheck.findings import Finding
 from ctcheck.platform.library import FUNCTIONS
 from ctcheck.taint.analysis import BUDGET, Analysis
 from ctcheck.taint.domains.bits import is_pointer, masks
 from ctcheck.taint.domains.intervals import MODULUS, Interval
+from ctcheck.taint.further import with_further
 from ctcheck.target import Target
 from ctcheck.witness.inputs import CPU, PROCESSORS, Shape
+from ctcheck.witness.remains import is_reported
 from ctcheck.witness.trial import Trial
 
 _COPYING = [name for name, function in FUNCTIONS.items() if function.effect in ("copy", "fill", "compare")]
@@ -62,9 +66,9 @@ def audit(
     """Half of the pairs first make the `earlier` calls, of which the proof knows nothing. `care` is the analysis's."""
     analysis = Analysis(target, watcher=Claims, budget=budget, care=care)
     log, image = analysis.settle(), analysis.program.image
-    report = Report("leak" if log.leaks else "inconclusive" if log.doubts else "proved")
+    report = Report("leak" if log.leaks or log.residues else "inconclusive" if log.doubts else "proved")
     report.doubts = [note.reason for note in log.doubts]
-    shape = Shape(image, target, ())
+    shape, residues = Shape(image, target, ()), with_further((), analysis.program, log, analysis.entries[-1])
     for number in range(0 if log.is_spent else pairs):
         random = Random(f"{seed} {number}")
         public = {**public_numbers(target.contract, random), CPU: number % len(PROCESSORS)}
@@ -75,6 +79,7 @@ def audit(
         try:
             pair.prepare(random, most_steps, number, earlier if number % 2 else None)
             pair.make_calls()
+            pair.check_residues(residues)
             report.endings["it returns"] += 1
         except StopError as reason:
             report.endings[re.sub(r"0x\w+", "an address", str(reason))] += 1
@@ -86,7 +91,7 @@ def audit(
     return report
 
 
-class _Audit(Pair):
+class _Audit(WipedPair):
     is_stepwise = True
     steps = 0
 
@@ -140,6 +145,7 @@ class _Audit(Pair):
             if not self._visits:
                 self._fail("it is reached, and the engine ruled that out")
             self._check([visit.operands for visit in self._visits], "before it")
+        self.note_freed(block)
         self._fails = fails(block.model, self._random)
         for accesses in self._accesses:
             accesses.clear()
@@ -243,6 +249,13 @@ class _Audit(Pair):
         for site, a, b in zip(block.sites, *seen, strict=True):
             if a != b and (FINDINGS[site.kind], self._address) not in self.log.leaks:
                 self._fail(f"its {site.kind} shows {a:#x} and {b:#x}, and there is no finding")
+
+    def check_residues(self, findings: Sequence[Finding]) -> None:
+        """Each byte that differs must be one that a finding names."""
+        for area, place in self.left if not self._doubts else ():
+            pieces = (area._replace(start=area.start + at, size=1) for at in range(area.size))
+            if not all(any(is_reported(self.image, each, piece) for each in findings) for piece in pieces):
+                raise _ViolationError(f"the runs leave different bytes at {place}, and no finding says so")
 
     def _name(self, address: int) -> str:
         place = self.image.locate(address, lines=False)

@@ -10,7 +10,7 @@ from ctcheck.execute.blocks import Block, block_at, instruction_at
 from ctcheck.execute.call import arguments_of
 from ctcheck.execute.identity import HARDWARE_CAPABILITIES
 from ctcheck.execute.memory import Memory, StopError
-from ctcheck.platform.calls import RETURN, plan_call
+from ctcheck.platform.calls import RETURN, CallPlan, plan_call
 from ctcheck.taint.analysis import Analysis
 from ctcheck.taint.log import Log
 from ctcheck.taint.semantics import effects
@@ -92,6 +92,9 @@ class Pair:
     def begin(self, function: int) -> None:
         """One of the contract's calls is about to be laid out."""
 
+    def returned(self, plan: CallPlan, entry: int) -> None:
+        """That call has, and this was its stack pointer on entry."""
+
     def _call(self, call: Call) -> None:
         function, name = self.image.lookup(call.function).address, self.arch.stack_pointer
         self.begin(function)
@@ -101,6 +104,7 @@ class Pair:
         address = function
         while address != RETURN:
             address = self._step(address)
+        self.returned(plan, entry)
         for run in self.runs:
             run.registers[name] = stack
             if call.binds:

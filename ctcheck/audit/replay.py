@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from random import Random
 
-from ctcheck.audit.pairs import Pair, Seen, drawn
+from ctcheck.audit.pairs import Seen, drawn
+from ctcheck.audit.wiped import WipedPair
 from ctcheck.errors import InputError
 from ctcheck.execute.blocks import FINDINGS, Block
 from ctcheck.execute.memory import Memory, StopError
@@ -18,13 +19,14 @@ from ctcheck.witness.inputs import Inputs, Shape, place_text
 
 BUDGET = 24_000  # instructions, over all the pairs
 RULED_OUT = "a run reaches this code, which the proof ruled out. That is a fault in ctcheck: please report it"
+LEFT = "a run leaves a secret at {}, which the proof ruled out. That is a fault in ctcheck: please report it"
 _PER_NEW_INSTRUCTION = 20  # what compiling one is charged
 _MOST_PAIRS = 6
 _FIRST_NUMBERS = (67, 1, 0)
 _LARGEST_NUMBER = 4096
 
 
-class _Replay(Pair):
+class _Replay(WipedPair):
     budget = 0
     covered: dict[int, object]
     ran: set[int]
@@ -40,6 +42,7 @@ class _Replay(Pair):
         if self.doubt or self.budget < 0 or not self.log.assuming.isdisjoint(addresses):
             raise StopError
         self.ran.update(addresses)
+        self.note_freed(block)
 
     def after(self, block: Block, targets: Sequence[int], seen: Sequence[Seen]) -> None:
         self.doubt = next((each.address for each in block.instructions if each.address not in self.covered), None)
@@ -70,6 +73,10 @@ def replayed(analysis: Analysis, log: Log, result: VerifyResult) -> VerifyResult
             budget += pair.budget
             if pair.parted:
                 return dataclasses.replace(result, verdict="leak", findings=(_finding(analysis, pair, pointers),))
+            if pair.left:
+                return dataclasses.replace(
+                    result, verdict="inconclusive", doubts=(Doubt(LEFT.format(pair.left[0][1])),)
+                )
             if pair.doubt and not analysis.program.pins:  # a pin rules out code that a run may still choose
                 doubt = Doubt(RULED_OUT, image.locate(pair.doubt), analysis.program.text_at(pair.doubt))
                 return dataclasses.replace(result, verdict="inconclusive", doubts=(doubt,))

@@ -91,6 +91,7 @@ class Convention:
     probe_size: str = ""  # holds the size of a large frame, for the helper that touches each of its pages
     aligns_pairs: bool = False  # an argument of two words starts in an even register, and is never split
     extends_by_sign: bool = False  # a 32-bit argument, even an unsigned one
+    has_leaf_copies: bool = False  # the C library's `memcpy` and its kind save none of their caller's registers
     other_arguments: tuple[str, ...] = ()  # where a function that was given another convention finds some
 
 

@@ -3,6 +3,7 @@
 An engine treats a function whose effect it lacks like one that is not listed.
 """
 
+import re
 from typing import NamedTuple
 
 from ctcheck.binary.image import Image
@@ -125,6 +126,10 @@ _add("set_up", "getenv secure_getenv")
 _add("set_up", "madvise __cxa_atexit atexit __gmon_start__", keeps=True)
 _add("other", "open pthread_key_create __cxa_finalize")
 _add("other", "_ITM_registerTMCloneTable _ITM_deregisterTMCloneTable")
+
+FREEING = {
+    name for name in FUNCTIONS if re.fullmatch(r"free|realloc|__cxa_free_exception|_Zd[la]Pv.*|\?\?(3|_V)@.*", name)
+}
 
 
 def name_at(image: Image, address: int) -> str:

@@ -16,6 +16,8 @@ from ctcheck.taint.budget import Cost
 from ctcheck.taint.checks.constant_time import ConstantTime, Explained
 from ctcheck.taint.checks.dispatch import unpinned_sides
 from ctcheck.taint.checks.fit import misfits
+from ctcheck.taint.checks.residue import Residue
+from ctcheck.taint.checks.wiping import settled_residues
 from ctcheck.taint.context import Plan
 from ctcheck.taint.fixpoint.run import Subject, Watcher, run
 from ctcheck.taint.log import Log
@@ -87,11 +89,11 @@ class Analysis:
         is_cut_short = log.is_spent and log.work < self._budget // 2  # by a doubt, and its leaks may be false alarms
         plans = _cases(plan, log) if (log.leaks if is_cut_short else any(log.faults) and not log.is_spent) else []
         by_cases = self._by_cases(plans, log) if len(plans) > 1 else None
-        return by_cases or self._explained(*self._refined(plan, log))
+        return by_cases or self._concluded(*self._refined(plan, log))
 
     def _by_cases(self, plans: list[Plan], whole: Log) -> Log | None:
         """None if no case has anything to say, which the whole run then explains."""
-        first, *others = (self._explained(*self._refined(each, self._run(each), len(plans))) for each in plans)
+        first, *others = (self._concluded(*self._refined(each, self._run(each), len(plans))) for each in plans)
         if not any(each.returned or any(each.faults) for each in (first, *others)):
             return None
         for other in others:
@@ -140,6 +142,15 @@ class Analysis:
         better = log if log.is_spent else self._run(other._replace(enough=enough))
         return (other, better) if not better.is_spent and better.faults < log.faults else (plan, log)
 
+    def _concluded(self, plan: Plan, log: Log) -> Log:
+        """With what the further claims add to that of constant time."""
+        final = self._explained(plan, log)
+        if log.residues:
+            rerun = functools.partial(run, self.subject, watchers=[ConstantTime, Residue], suspicious=False)
+            final.residues = settled_residues(rerun, plan, log, self.program.arch.stack_alignment)
+        final.assumptions |= log.assumptions if self.target.settings.wiped else {}
+        return final
+
     def _explained(self, plan: Plan, log: Log) -> Log:
         """Traces each leak. One that goes away came from an argument that the contract leaves out."""
         if self._watcher or not (log.leaks or self._always_explains):
@@ -162,7 +173,8 @@ class Analysis:
     def _run(self, plan: Plan) -> Log:
         """All runs share one budget."""
         plan = plan._replace(budget=min(plan.budget, self._budget - self._spent))
-        log = run(self.subject, plan, [ConstantTime, *filter(None, [self._watcher])], suspicious=True)
+        watchers = [ConstantTime, self._watcher, Residue if self.target.settings.wiped else None]
+        log = run(self.subject, plan, list(filter(None, watchers)), suspicious=True)
         self._spent += log.work
         return log
 

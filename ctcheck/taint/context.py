@@ -3,11 +3,12 @@
 import functools
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from ctcheck.code.graph import Graph
 from ctcheck.findings import Kind
-from ctcheck.isa.ir import Operand
+from ctcheck.isa.ir import Architecture, Operand
 from ctcheck.taint import tuning
 from ctcheck.taint.blocks import Block
 from ctcheck.taint.budget import Budget, BudgetSpentError, Cost
@@ -18,7 +19,7 @@ from ctcheck.taint.domains.state import Paths, State
 from ctcheck.taint.domains.values import Value
 from ctcheck.taint.log import Log, Side
 from ctcheck.taint.notes import Note
-from ctcheck.taint.observers import Observer
+from ctcheck.taint.observers import Observer, WriteObserver
 from ctcheck.taint.program import Program
 
 if TYPE_CHECKING:
@@ -50,6 +51,7 @@ class Plan(NamedTuple):
     names_secrets: bool = False
     enough: int | None = None
     sought: frozenset[tuple[Kind, int]] = frozenset()
+    stack: tuple[int, int] | None = None  # a wider alignment than the usual, and the caller's stack pointer modulo it
 
 
 class Detour(NamedTuple):
@@ -63,6 +65,10 @@ class Detour(NamedTuple):
     generation: int
 
 
+def _with_stack(arch: Architecture, alignment: int, offset: int) -> Architecture:
+    return replace(arch, stack_alignment=alignment, entry_misalignment=arch.entry_misalignment + offset)
+
+
 class Context:
     def __init__(self, program: Program, plan: Plan, pointers: "Callable[[], Pointers]") -> None:
         self.program, self.plan, self.pointers = program, plan, pointers
@@ -72,7 +78,9 @@ class Context:
         self.on_progress: Callable[[int, int], None] = lambda work, function: None
         self.scalars: set[Atom] = set()  # the contract's public numbers
         self.observers: list[Observer] = []
-        self.layout = Layout(self.image, self.arch)
+        self.blame: WriteObserver | None = None
+        self.secret_arguments: set[str] = set()  # the registers in which the contract has passed a secret
+        self.layout = Layout(self.image, _with_stack(self.arch, *plan.stack) if plan.stack else self.arch)
         self.layout.on_save_reached = functools.partial(self.assume, SAVES_ARE_SPARED, is_local=True)
         self.results = defaultdict[int, dict[object, Value]](dict)  # by operation and arguments
         self.graphs: dict[int, Graph] = {}

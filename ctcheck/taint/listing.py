@@ -42,12 +42,13 @@ def disassemble(target: Target) -> Listing:
     for address, instruction in reached.items():
         start = address - program.image.locate(address, lines=False).offset
         functions.setdefault(start, {})[address] = instruction
+    verdict = result(analysis, log)
     lines = [
-        _line(program, log, instruction, instruction.address in reached)
+        _line(program, log, verdict, instruction, instruction.address in reached)
         for start, known in functions.items()
         for instruction in _whole_function(program, start, known)
     ]
-    return Listing(result(analysis, log), tuple(lines))
+    return Listing(verdict, tuple(lines))
 
 
 def _whole_function(program: Program, start: int, reached: dict[int, Decoded]) -> list[Decoded]:
@@ -58,14 +59,14 @@ def _whole_function(program: Program, start: int, reached: dict[int, Decoded]) -
     return sorted(instructions.values())
 
 
-def _line(program: Program, log: Log, instruction: Decoded, reached: bool) -> Line:
-    address = instruction.address
+def _line(program: Program, log: Log, verdict: VerifyResult, instruction: Decoded, reached: bool) -> Line:
+    address, location = instruction.address, program.image.locate(instruction.address)
     secrets = {name for each in log.observers if isinstance(each, Explained) for name in each.operands.get(address, ())}
     return Line(
-        location=program.image.locate(address),
+        location=location,
         instruction=program.text_of(instruction),
         reached=reached,
         secrets=tuple(sorted(secrets)),
-        findings=tuple(kind for kind, at in log.leaks if at == address),
+        findings=tuple(dict.fromkeys(each.kind for each in verdict.findings if each.location == location)),
         doubts=tuple(note.reason for note in log.doubts if note.address == address),
     )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ctcheck.findings import Kind
+from ctcheck.findings import Kind, Place
 from ctcheck.taint.blocks import Block
 from ctcheck.taint.budget import Cost
 from ctcheck.taint.notes import Note, Trail
@@ -16,6 +16,20 @@ class Leak(NamedTuple):
     call_sites: tuple[int, ...]
     trail: Trail | None
     loop: int | None = None  # the head of the innermost widened one around it
+
+
+class Spot(NamedTuple):
+    """Bytes, or the register `name`, in which the instruction at `write` may leave a secret.
+
+    They count from the base of their region. The call at `freed` gives up a block of the heap.
+    """
+
+    place: Place
+    write: int | None
+    start: int = 0
+    end: int = 0
+    name: str = ""
+    freed: int | None = None
 
 
 class Side(NamedTuple):
@@ -37,6 +51,8 @@ class Hints:
     long_loops: set[int] = field(default_factory=set)
     widened: dict[int, Cost | None] = field(default_factory=dict)  # by its head, what unrolling a loop would take
     outermost: set[int] = field(default_factory=set)  # of the widened loops around each leak
+    wipes: set[int] = field(default_factory=set)  # widened loops that store a constant
+    realignment: int = 0  # the widest that a frame gives itself
     early_leaks: int = 0  # found before any loop was widened
     suspects: int = 0  # how many of those loops came before the latest leak or doubt
     early_dispatches: int = 0  # how many dispatches came before the contract's last call
@@ -51,12 +67,14 @@ class Log:
     # What decides the verdict.
     leaks: dict[tuple[Kind, int], Leak] = field(default_factory=dict)
     doubts: dict[Note, None] = field(default_factory=dict)
+    residues: dict[Spot, None] = field(default_factory=dict)
     leftovers: dict[tuple[int, int], int] = field(default_factory=dict)  # secret bits of globals, by address range
     as_expected: set[int] = field(default_factory=set)  # the calls that may return what the contract says
     named: set[str] = field(default_factory=set)  # the random sources and releases that were reached
     returned: bool = False
     made_secrets: bool = False
     is_spent: bool = False
+    is_suspicious: bool = False  # of the arguments that the contract leaves out
     # What it rests on.
     assumptions: dict[str, None] = field(default_factory=dict)
     assuming: set[int] = field(default_factory=set)  # where a call may have undefined behaviour and not fault

@@ -9,6 +9,7 @@ INEXACT_LOAD = "this load has no one known place, and one that it may reach hold
 WIDENED = "the rounds of this loop were taken together"
 COMPUTED = "the result counts as secret, though it may be the same for every secret"
 JOINED = "paths were taken together on the way here, and the secret may not reach this on any that can be run"
+LEFT_BEHIND = "this may write less than it seems to, or a later store whose place is not known may wipe it"
 
 
 class Note(NamedTuple):

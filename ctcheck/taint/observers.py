@@ -1,11 +1,13 @@
 """The checks watch a run of the engine. They change nothing that it knows."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ctcheck.findings import Kind
-from ctcheck.taint.blocks import Instruction
+from ctcheck.taint.blocks import Block, Instruction
 from ctcheck.taint.domains.ranges import AccessRange
+from ctcheck.taint.domains.regions import Region
 from ctcheck.taint.domains.state import State
+from ctcheck.taint.domains.values import Value
 
 
 class Observer:
@@ -35,3 +37,27 @@ class Observer:
 
     def returned(self, state: State) -> None:
         """One of the contract's calls has."""
+
+    def leaving(self, state: State, function: int) -> None:
+        """A model returns, with success or not."""
+
+    def clobbered(self, registers: Collection[str]) -> None:
+        """A model has left something in these."""
+
+    def freed(self, state: State, pointer: Value) -> None:
+        """A block is about to go back to the allocator."""
+
+    def stack_moves(self, state: State) -> None:
+        """Go's runtime copies the stack, and frees the old one."""
+
+
+class WriteObserver(Observer):
+    """As `Context.blame`, it hears of every write without the cost of being stepwise."""
+
+    is_stepwise = False
+
+    def ran(self, state: State, block: Block) -> None:
+        """The block has written its registers."""
+
+    def stored(self, state: State, region: Region, at: int, size: int, value: Value, step: int) -> None:
+        """That step has stored to one known place. `access` hears of the other stores."""

@@ -7,6 +7,7 @@ from ctcheck.taint.causes import with_causes
 from ctcheck.taint.checks.coverage import reached, unreached
 from ctcheck.taint.checks.dispatch import implementations
 from ctcheck.taint.checks.names import require_named, require_reached
+from ctcheck.taint.further import further_claims, with_further
 from ctcheck.taint.log import Leak, Log
 from ctcheck.taint.notes import COMPUTED, INEXACT_LOAD, INEXACT_STORE, JOINED, UNBOUNDED_STORE, WIDENED, Trail
 from ctcheck.taint.program import Program
@@ -29,6 +30,7 @@ def result(analysis: Analysis, log: Log) -> VerifyResult:
     image = program.image
     assertions = assertions_in(log) if log.leaks else set()
     findings = with_causes([_finding(program, assertions, *key, leak) for key, leak in log.leaks.items()])
+    findings = with_further(findings, program, log, analysis.entries[-1])
     doubts = tuple(
         Doubt(reason) if address is None else Doubt(reason, image.locate(address), program.text_at(address))
         for reason, address in log.doubts
@@ -59,7 +61,7 @@ def result(analysis: Analysis, log: Log) -> VerifyResult:
 
 def _assumptions(target: Target, log: Log) -> tuple[str, ...]:
     stated = ["Buffers are distinct."] * bool(target.contract.buffers)
-    stated.append("Speculation and other threads are left out.")
+    stated += further_claims(target.settings)
     if models := sorted(set(log.models.values()) - {""}):
         stated.append(f"These behave as modelled: {', '.join(models)}.")
     pins = [pin for pin in target.settings.pins if "=" not in pin]

@@ -38,14 +38,18 @@ class _Question(NamedTuple):
     site: int
 
 
+def openers() -> tuple[Opener, ...]:
+    """In the order in which they are tried."""
+    return Unicorn, Process
+
+
 def confirm(trials: Sequence[Trial], moments: Collection[Moment]) -> dict[Moment, str | None]:
     """Which runner shows what the trials showed at each moment. None where each that got there contradicts them."""
     runners: dict[Moment, str | None] = dict.fromkeys(moments, INTERPRETER)
     left = set(moments)
-    openers: tuple[Opener, ...] = (Unicorn, Process)
-    for opener in openers:
+    for opener in openers():
         try:
-            repeats = [_Repeat(trial, left, opener) for trial in trials] if left else []
+            repeats = [Repeat(trial, left, opener) for trial in trials] if left else []
         except UnavailableError:
             continue
         for moment in [moment for moment in left if all(moment in repeat.agrees for repeat in repeats)]:
@@ -62,7 +66,7 @@ def _questions(trial: Trial, moments: Collection[Moment]) -> dict[_Question, Mom
         by_visit.setdefault(moment.visit, []).append(moment)
     asked = {trial.visits[visit][0].sites[position].address for visit, position in moments}
     held = {block: asked & {site.address for site in block.sites} for block in trial.blocks()}
-    for visit, (block, _) in enumerate(trial.visits[: max(by_visit) + 1]):
+    for visit, (block, _) in enumerate(trial.visits[: max(by_visit, default=-1) + 1]):
         for moment in by_visit.get(visit, ()):
             address = block.sites[moment.position].address
             site = sum(earlier.address == address for earlier in block.sites[: moment.position])
@@ -99,7 +103,7 @@ class _Mirror(Memory):
             self._processor.write(address, content)
 
 
-class _Repeat(Trial):
+class Repeat(Trial):
     """A trial made again on a processor. `agrees` answers for each moment that the processor came to."""
 
     def __init__(self, original: Trial, moments: Collection[Moment], opener: Opener) -> None:
@@ -139,7 +143,7 @@ class _Repeat(Trial):
     def run(self, address: int) -> None:
         while address != RETURN:
             self.steps += 1
-            if self.steps > self._original.steps + 1 or len(self.agrees) == len(self._questions):
+            if self.steps > self._original.steps + 1 or self._is_done():
                 raise StopError("there is no more to see")
             if address in self._original.outside:
                 block = self.block_at(address)
@@ -148,8 +152,11 @@ class _Repeat(Trial):
                 address = self._interpret(address, self._instruction(address))
             else:
                 following = self._foresee(address) if address in self._processor.stops else None
-                if len(self.agrees) < len(self._questions):
+                if not self._is_done():
                     address = self._processor.resume(self.registers, address, following)
+
+    def _is_done(self) -> bool:
+        return len(self.agrees) == len(self._questions)
 
     def _instruction(self, address: int) -> Block:
         if address not in self._single:

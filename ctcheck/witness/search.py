@@ -13,12 +13,14 @@ from random import Random
 from typing import TypeVar
 
 from ctcheck.binary.image import load
+from ctcheck.execute.blocks import FINDINGS
 from ctcheck.findings import Finding, VerifyResult, Witness
 from ctcheck.target import Target
 from ctcheck.witness import variations
 from ctcheck.witness.comparisons import ComparingTrial
 from ctcheck.witness.divergence import Watch, witnesses
 from ctcheck.witness.inputs import CPU, PROCESSORS, RANDOM, Inputs, Shape, origin_of
+from ctcheck.witness.remains import residue_witnesses, shown_by
 from ctcheck.witness.trial import Trial, start_of
 
 BUDGET = 1_200_000  # instructions, over all the runs for one result
@@ -32,6 +34,7 @@ AnyTrial = TypeVar("AnyTrial", bound=Trial)
 def with_witnesses(target: Target, result: VerifyResult, budget: int = BUDGET) -> VerifyResult:
     """`result` with a witness on each finding, waived ones apart, for which one turns up. Nothing else changes."""
     found = _Search(target, result.findings, budget).run() if result.findings else {}
+    found.update(residue_witnesses(target, result.findings, budget))
     findings = (dataclasses.replace(f, witness=found.get(n, f.witness)) for n, f in enumerate(result.findings))
     return dataclasses.replace(result, findings=tuple(findings))
 
@@ -61,6 +64,8 @@ def replay(target: Target, finding: Finding, budget: int = BUDGET) -> Witness | 
         trials.append(trial)
     if shape.public_part(trials[0].inputs) != shape.public_part(trials[1].inputs):
         return None
+    if finding.residue:
+        return shown_by(target, shape, (trials[0].inputs, trials[1].inputs), {0: finding}, budget)[0].get(0)
     return witnesses(Watch(shape.image, [finding]), trials[0], trials[1], {0}).get(0)
 
 
@@ -70,7 +75,11 @@ class _Search:
         self._shape = Shape(load(target.binaries, target.sysroot), target, findings)
         self._watch = Watch(self._shape.image, findings)
         self._random = Random(0)
-        self._open = {number for number, finding in enumerate(findings) if not finding.waiver}
+        self._open = {
+            number
+            for number, finding in enumerate(findings)
+            if not finding.waiver and finding.kind in FINDINGS.values()
+        }
         self._found: dict[int, Witness | None] = {}
         self._usual = 0  # the steps of the first run that returned
         self._step_limit = 2 * budget

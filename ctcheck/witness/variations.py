@@ -30,7 +30,7 @@ def starting_points(shape: Shape, random: Random) -> Iterator[Inputs]:
     given = {b.name: int.from_bytes(b.content, "little") for b in contract.buffers if b.content is not None}
     start = shape.tidied({**numbers, **public, **given})
     yield start
-    yield _random_secrets(shape.fields(start), start, random)
+    yield random_secrets(shape.fields(start), start, random)
 
 
 def _with_secret(inputs: Inputs, field: Field, value: int) -> Inputs:
@@ -43,7 +43,7 @@ def _with_secrets(inputs: Inputs, values: Iterable[tuple[Field, int]]) -> Inputs
     return inputs
 
 
-def _random_secrets(fields: Sequence[Field], inputs: Inputs, random: Random) -> Inputs:
+def random_secrets(fields: Sequence[Field], inputs: Inputs, random: Random) -> Inputs:
     drawn = _with_secrets(inputs, ((field, random.getrandbits(8 * field.size)) for field in fields))
     return {**drawn, RANDOM: random.getrandbits(32)} if RANDOM in inputs else drawn
 
@@ -69,7 +69,7 @@ def other_secrets(shape: Shape, inputs: Inputs, origins: Sequence[tuple[str, int
 
     yield from (flipped(field, 0xFF << 8 * min(at, field.size)) for field, at in suspects[:1])
     yield _with_secrets(inputs, ((field, ~inputs[field.name]) for field in secrets))
-    yield from (_random_secrets(secrets, inputs, random) for _ in range(3))
+    yield from (random_secrets(secrets, inputs, random) for _ in range(3))
     yield from (_with_secrets(inputs, ((field, value) for field in secrets)) for value in (0, -1, 1))
     for field, other in itertools.product(secrets, fields):
         if field != other and field.is_number == other.is_number:
@@ -81,7 +81,7 @@ def other_secrets(shape: Shape, inputs: Inputs, origins: Sequence[tuple[str, int
     places = [(f, at % f.size) for n in range(_MOST_FLIPS // 16) for f in secrets if 2 * n < f.size for at in (n, ~n)]
     for bit in (7, 0, 1, 2, 3, 4, 5, 6):
         yield from (flipped(field, 1 << 8 * at + bit) for field, at in places)
-        yield from (_random_secrets(secrets, inputs, random) for _ in range(_RANDOM_ROUNDS))
+        yield from (random_secrets(secrets, inputs, random) for _ in range(_RANDOM_ROUNDS))
 
 
 def other_settings(inputs: Inputs, variables: Sequence[Field], functions: Sequence[int]) -> Iterator[Inputs]:

@@ -26,6 +26,7 @@ ARCHITECTURE = Architecture(
         stack_arguments=0,
         vector_arguments=tuple(f"v{n}" for n in range(8)),
         saved_vectors=tuple(f"v{n}" for n in range(8, 16)),
+        has_leaf_copies=True,
     ),
     go_convention=Convention(
         arguments=tuple(f"x{n}" for n in range(16)),

@@ -26,6 +26,7 @@ ARCHITECTURE = Architecture(
         callee_saved=("rbx", "rbp", "r12", "r13", "r14", "r15"),
         stack_arguments=8,
         vector_arguments=tuple(f"zmm{n}" for n in range(8)),
+        has_leaf_copies=True,
     ),
     go_convention=Convention(
         arguments=("rax", "rbx", "rcx", "rdi", "rsi", "r8", "r9", "r10", "r11"),

@@ -11,7 +11,7 @@ from ctcheck.isa.x86_64.builder import SCALAR, Builder
 from ctcheck.isa.x86_64.decoding import DOUBTFUL
 from ctcheck.isa.x86_64.places import operand_shape, place
 
-ALLOWED = AllowList(Path(__file__).with_name("forms.txt"), system.UNTESTED)
+ALLOWED = AllowList(Path(__file__).with_name("forms.txt"), (*system.UNTESTED, *system.X87))
 
 
 def shape(instruction: Decoded) -> str:
@@ -29,7 +29,7 @@ def _build(instruction: Decoded) -> Builder:
         vector: Builder = importlib.import_module("ctcheck.isa.x86_64.vector").build(instruction)
         return vector
     builder = Builder(instruction, mnemonic)
-    if operands and mnemonic != "nop":
+    if operands and mnemonic not in ("nop", *system.X87):
         handler(builder, *map(place, operands.split(", ")))
     else:
         handler(builder)

@@ -105,6 +105,18 @@ def _system_call(b: Builder, *_: Place) -> None:
     raise UnsupportedError("it is a system call")
 
 
+X87 = ("fldz", "fstp")  # all that GCC uses to clear those registers
+
+
+@SCALAR.lifts(" ".join(X87))
+def _clear_x87(b: Builder) -> None:
+    """The top of their stack is not tracked. So any of them may change, and none is known to lose its secret."""
+    if b.instruction.operands not in ("", "st(0)"):
+        raise UnsupportedError("x87 arithmetic is not modelled")
+    for name in (f"mm{n}" for n in range(8)):
+        b.op("unknown", 64, name, out=name)
+
+
 # No processor or emulator that the tests can reach runs AMD's XOP or Intel's transactions. So these get no values.
 UNTESTED = ("vprotb", "vprotw", "vprotd", "vprotq", "vpcmov", "vpperm", "xtest")
 

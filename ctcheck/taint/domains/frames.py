@@ -137,6 +137,18 @@ class Stack:
             view.gap = None if view.floats else Constraints().range(subtract(view_base, stack.base))
         return self._views[terms], terms == offset.terms
 
+    def widest_realignment(self) -> int:
+        """Of the frames so far that have aligned themselves."""
+        return max(
+            (
+                1 << atom.args[1]
+                for terms in self._views
+                for atom, _ in terms
+                if atom.kind == "low" and atom.args[1] <= _ALIGNMENT_BITS
+            ),
+            default=0,
+        )
+
     def _is_realignment(self, atom: Atom) -> bool:
         """Whether it is the low bits of an address in the stack."""
         if atom.kind != "low":

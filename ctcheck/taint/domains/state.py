@@ -34,6 +34,7 @@ class State:
         self.constraints = constraints
         self.unsaved = self.restored = 0
         self.trails: dict[str, Trail] = {}  # how each register came by its secret, if that is being traced
+        self.blame: dict[object, int] = {}  # what has put the secret in each location, if that is being noted
         self.overrun: Note | None = None
         self.unmodelled: Note | None = None
         self.is_hooked = False
@@ -42,6 +43,7 @@ class State:
         other = State(self.registers.copy(), self.memory.copy(), self.constraints)
         other.unsaved, other.overrun, other.unmodelled = self.unsaved, self.overrun, self.unmodelled
         other.trails, other.restored, other.is_hooked = self.trails.copy(), self.restored, self.is_hooked
+        other.blame = self.blame.copy()
         return other
 
     def held(self, location: Location) -> Value:
@@ -116,7 +118,7 @@ class State:
             mine, theirs = self.memory.saves, other.memory.saves
             self.memory.saves = {at: save for at, save in mine.items() if theirs.get(at) == save}
             self.unsaved &= ~sum({save.bit for at, save in (mine | theirs).items() if at not in self.memory.saves})
-        self.trails = other.trails | self.trails
+        self.trails, self.blame = other.trails | self.trails, other.blame | self.blame
         self.unsaved &= other.unsaved
         self.restored |= other.restored
         self.overrun = other.overrun and self.overrun

@@ -14,7 +14,7 @@ from ctcheck.taint.domains.memory import Memory
 from ctcheck.taint.domains.regions import SECRET_WORD, WORDS, Data
 from ctcheck.taint.domains.state import State
 from ctcheck.taint.domains.symbolic import apply
-from ctcheck.taint.domains.values import Value
+from ctcheck.taint.domains.values import Value, secret_bits
 from ctcheck.taint.log import PathEndedError
 from ctcheck.taint.models.runtimes import start_go
 from ctcheck.taint.notes import Trail
@@ -123,6 +123,7 @@ class Entry:
         caller, upper_halves = plus(layout.address(RETURN), arch.code_mark), list(map(self._upper_half, call.arguments))
         for slot, value in plan.placed(arguments, pointer, caller, upper_halves).items():
             if isinstance(slot, str):
+                self.context.secret_arguments.update([slot] if secret_bits(value) else ())
                 registers[slot] = value & mask(arch.registers[slot]) if isinstance(value, int) else value
             else:
                 state.memory.write(

@@ -57,6 +57,9 @@ class Footprint(Observer):
         if instruction and block and instruction.decoded is block.instructions[-1]:
             self.read(str(name) for name in (block.last.condition, block.last.target) if name in context.arch.registers)
 
+    def clobbered(self, registers: Collection[str]) -> None:
+        self.write(registers)
+
     def access(self, state: State, areas: Sequence[AccessRange], writing: bool) -> None:
         self.is_whole &= bool(areas)
         self.read(area.region.mark for area in areas if isinstance(area.region, HeapBlock))

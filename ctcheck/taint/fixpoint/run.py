@@ -18,6 +18,7 @@ from ctcheck.taint.domains.values import Value
 from ctcheck.taint.fixpoint.entry import Entry, has_secrets
 from ctcheck.taint.fixpoint.walker import Walker
 from ctcheck.taint.log import Log
+from ctcheck.taint.models.traces import Traces
 from ctcheck.taint.notes import Note
 from ctcheck.taint.observers import Observer
 from ctcheck.taint.program import Program
@@ -53,7 +54,8 @@ def run(subject: Subject, plan: Plan, watchers: Sequence[Watcher], suspicious: b
         context.on_progress = subject.on_progress
         log = context.log
         log.leftovers, log.observers = dict(plan.leftovers), [watcher(context) for watcher in watchers]
-        context.observers += log.observers
+        context.observers += [*log.observers, *([Traces(context)] if context.settings.wiped else ())]
+        log.is_suspicious = suspicious
         walker = Walker(context, Interpreter(context, Access(context)))
         try:
             _Calls(subject, walker, Entry(context, subject.contract, suspicious)).make()

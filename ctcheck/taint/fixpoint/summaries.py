@@ -32,6 +32,7 @@ class Summary(NamedTuple):
     destination: int
     unsaved: int
     steps: int
+    blame: dict[Location, int]
 
 
 class Summaries:
@@ -129,7 +130,10 @@ class Summaries:
         if is_quiet and footprint.is_whole and outputs is not None:
             inputs = {each: entry.held(each) for each in footprint.inputs if each not in tokens.values()}
             destination, outcome = outcomes[0]
-            summary = Summary(entry, inputs, blurred, outputs, destination, outcome.unsaved, steps)
+            blame = {
+                at: address for at, address in outcome.blame.items() if at in outputs and at not in tokens.values()
+            }
+            summary = Summary(entry, inputs, blurred, outputs, destination, outcome.unsaved, steps, blame)
             if self._spares_saves(summary, state):
                 known.append(summary)
                 self._made.append(known)
@@ -197,6 +201,7 @@ class Summaries:
         for location, value in summary.outputs.items():
             state.put(location, kept.get(value, value))
         state.unsaved, log.steps, self._steps[target] = summary.unsaved, steps, summary.steps
+        state.blame.update(summary.blame.items())
         context.budget.spent += len(summary.outputs)
         return {summary.destination: [state]}
 

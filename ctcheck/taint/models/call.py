@@ -121,6 +121,8 @@ class Call:
         registers[self.convention.result] = (
             extract(self.result, 0, 8 * arch.word_bytes, self.state.constraints) if is_plain else self.result
         )
+        for observer in self.context.observers:
+            observer.leaving(self.state, self.function)
         return self.code_at(target)
 
     def code_at(self, pointer: Value) -> Value:

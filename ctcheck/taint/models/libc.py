@@ -48,6 +48,8 @@ def model(name: str) -> Model | None:
             low, high = failure[0], failure[-1]
             call.may_fail(low & WORD if low == high else fresh(between(low, high), (low, high)))
         given_up = call.argument("block") if _FREES.fullmatch(name) else None
+        for observer in call.context.observers if name in library.FREEING else ():
+            observer.freed(call.state, call.argument("block"))
         _EFFECTS[function.effect](call)
         if isinstance(given_up, Linear):
             _free(call, given_up)

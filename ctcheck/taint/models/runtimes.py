@@ -189,6 +189,8 @@ def _rust_allocate(zeroed: bool) -> Model:
 def _rust_free(call: Call) -> None:
     call.length(0)
     call.length(1)
+    for observer in call.context.observers:
+        observer.freed(call.state, call.argument(0))
 
 
 def _nothing(call: Call) -> None:
@@ -214,6 +216,8 @@ def _without_collector(call: Call) -> None:
 
 def _grow_stack(call: Call) -> None:
     """The runtime starts the function again on a larger stack, where it takes the other side of the check."""
+    for observer in call.context.observers:
+        observer.stack_moves(call.state)
     raise PathEndedError
 
 

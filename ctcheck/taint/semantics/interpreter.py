@@ -41,10 +41,12 @@ class Interpreter:
             run(instruction.steps, state, instruction.first)
             for observer in observers:
                 observer.after(state, instruction)
+        if self.context.blame:
+            self.context.blame.ran(state, block)
 
     def run(self, steps: Sequence[Step], state: State, first: int = 0) -> None:
         """Operations that have been seen before, and accesses to exact places, never leave this loop."""
-        registers, memory = state.registers, state.memory
+        registers, memory, blame = state.registers, state.memory, self.context.blame
         get: Any = registers.get  # a constant is not a register, so it stands for itself
         value: Any
         pages, canaries, observers, tables = (
@@ -77,6 +79,8 @@ class Interpreter:
                                 continue
                         elif region.writable and (value := get(c, c)) not in canaries:
                             memory.write(region, at, size, value, state.constraints)
+                            if blame:
+                                blame.stored(state, region, at, size, value, first + index)
                             continue
                 self.context.step = first + index
                 self.perform(steps[index], state)
@@ -186,7 +190,11 @@ class Interpreter:
         if isinstance(pointer, Linear) and (region := _region_holding(pointer, size)) and region.writable:
             self._observe(state, pointer, region, pointer.at, size, writing=True)
             state.memory.write(region, pointer.at, size, value, state.constraints)
+            if self.context.blame:
+                self.context.blame.stored(state, region, pointer.at, size, value, self.context.step)
         else:
+            if isinstance(value, int):
+                self.context.log.hints.wipes.update(self.context.widening)
             self.context.budget.spent += tuning.SLOW_WORK
             self.access.store(state, pointer, size, value)
 
