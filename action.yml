@@ -18,7 +18,7 @@ inputs:
     description: Check only the Ith of N shares, written I/N
     default: 1/1
   upload-sarif:
-    description: Send findings to code scanning, which needs the permission security-events write
+    description: Send findings to code scanning, which needs the permissions security-events write and actions read
     default: "false"
   category:
     description: Tells this upload from the others for the same commit
@@ -41,12 +41,15 @@ runs:
         python-version: "3.13"
         update-environment: false
 
+    # That leaves the caller's environment alone. But this Python finds its own library only at the path that it has on
+    # GitHub's machines, and not in a container or on a self-hosted runner, so each step says where it is.
     - id: install
       name: Install ctcheck
       shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         "$PYTHON" -m venv "$RUNNER_TEMP/ctcheck"
         "$RUNNER_TEMP/ctcheck/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
 
@@ -56,10 +59,12 @@ runs:
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
         COMMAND: ${{ inputs.command }}
         ARGUMENTS: ${{ inputs.arguments }}
         SHARD: ${{ inputs.shard }}
       run: |
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         words=()
         while IFS= read -r word; do
           if [ -n "$word" ]; then words+=("$word"); fi

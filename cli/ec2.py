@@ -1,7 +1,6 @@
 """`ctcheck ec2`"""
 
-import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,10 +24,7 @@ def command() -> None:
 @output_options("text", "json")
 def list_command(region: str | None, format_name: str, output: Path | None) -> None:
     """Show ctcheck's instances and buckets."""
-    from ctcheck.remote.aws import Account
-
-    account = Account(region)
-    _report(account.leftovers(), account.region, format_name, output)
+    _report(region, lambda leftover: False, format_name, output)
 
 
 @command.command("clean")
@@ -37,26 +33,19 @@ def list_command(region: str | None, format_name: str, output: Path | None) -> N
 @output_options("text", "json")
 def clean_command(region: str | None, everything: bool, format_name: str, output: Path | None) -> None:
     """Remove those whose time is up, or whose ctcheck process on this machine is gone."""
+    _report(region, lambda leftover: everything or not leftover.in_use, format_name, output)
+
+
+def _report(region: str | None, remove: Callable[["Leftover"], bool], format_name: str, output: Path | None) -> None:
     from ctcheck.remote.aws import Account
-
-    account = Account(region)
-    leftovers, failures = account.leftovers(), []
-    for index, leftover in enumerate(leftovers):
-        if everything or not leftover.in_use:
-            try:
-                account.remove(leftover)
-                leftovers[index] = dataclasses.replace(leftover, removed=True)
-            except InputError as error:
-                failures.append(f"cannot remove {leftover.name}. {error}")
-    _report(leftovers, account.region, format_name, output)
-    if failures:
-        raise InputError("\n".join(failures))
-
-
-def _report(leftovers: Sequence["Leftover"], region: str, format_name: str, output: Path | None) -> None:
     from ctcheck.reports import ec2_text, json
 
-    if format_name == "json":
-        emit(json.render("ec2", region=region, leftovers=leftovers), output)
-    else:
-        emit(ec2_text.leftovers(leftovers, region), output)
+    account = Account(region)
+    leftovers, failures = account.leftovers(remove)
+    if leftovers or not failures:  # or it would say that there are none
+        if format_name == "json":
+            emit(json.render("ec2", region=account.region, leftovers=leftovers), output)
+        else:
+            emit(ec2_text.leftovers(leftovers, account.region), output)
+    if failures:
+        raise InputError("\n".join(failures))

@@ -201,7 +201,7 @@ def report(summary: Path | None, format_name: str, output: Path | None, **parame
     if format_name == "html":
         from ctcheck.reports import uarch_html
 
-        emit(uarch_html.report(found, parameters["jobs"]), output)
+        emit(uarch_html.report(found), output)
     else:
         emit(uarch_markdown.report(found), output)
     if summary:

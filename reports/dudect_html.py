@@ -1,11 +1,10 @@
 """`dudect` as one page, with each function's two most distant classes and its |t| over time."""
 
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 
 from markupsafe import Markup
-from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, NullFormatter, PercentFormatter, StrMethodFormatter
 
 from ctcheck.measure.dudect import DudectResult
 from ctcheck.reports import charts, dudect_text, html, measured
@@ -51,36 +50,25 @@ def _distribution(result: DudectResult) -> Markup | None:
     distribution, effect = result.distribution, result.effect
     if not distribution or not effect:
         return None
-
-    def draw(axes: Axes) -> None:
-        for name, counts, colour in zip(effect.classes, distribution.counts, charts.SERIES, strict=False):
-            shares = [count / max(sum(counts), 1) for count in counts]
-            axes.stairs(shares, distribution.edges, fill=True, color=colour, alpha=0.25)
-            axes.stairs(shares, distribution.edges, color=colour, linewidth=1.6, label=name)
-        axes.set(xlabel="cycles", ylabel="share of calls")
-        axes.locator_params("x", nbins=6)
-        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        axes.legend()
-
-    return charts.chart(draw, f"Times of {result.function} for the classes {' and '.join(effect.classes)}")
+    lines = []
+    for name, counts, colour in zip(effect.classes, distribution.counts, charts.SERIES, strict=False):
+        bins = zip(itertools.pairwise(distribution.edges), counts, strict=True)
+        steps = [(edge, count / max(sum(counts), 1)) for edges, count in bins for edge in edges]
+        lines.append(charts.Line(name, steps, colour, "filled"))
+    description = f"Times of {result.function} for the classes {' and '.join(effect.classes)}"
+    return charts.lines(lines, description, charts.Axis("cycles"), charts.Axis("share of calls", charts.percent))
 
 
 def _history(result: DudectResult) -> Markup | None:
     threshold = result.threshold
     if not threshold:
         return None
-
-    def draw(axes: Axes) -> None:
-        counts = [look.measurements for look in result.history]
-        axes.plot(counts, [look.max_t for look in result.history], marker="o", label="between classes")
-        axes.plot(counts, [look.control_t for look in result.history], marker="o", color=charts.MUTED, label="control")
-        axes.axhline(threshold, color=charts.BAD, linestyle="--", linewidth=1.2, label="threshold")
-        top = 1.35 * max(threshold, *(look.max_t for look in result.history))
-        axes.set(xscale="log", xlabel="measurements", ylabel="|t|", ylim=(0, top))
-        axes.set_xlim(min(40, counts[0] / 2), max(1000, counts[-1] * 1.5))
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        axes.xaxis.set_minor_formatter(NullFormatter())
-        axes.legend(loc="upper left", ncols=3, columnspacing=1, handlelength=1.5)
-
-    return charts.chart(draw, f"|t| of {result.function} as the measurements grew")
+    looks = result.history
+    ends = min(100, looks[0].measurements), max(1000, looks[-1].measurements)
+    lines = [
+        charts.Line("between classes", [(each.measurements, each.max_t) for each in looks], charts.SERIES[0], "marked"),
+        charts.Line("control", [(each.measurements, each.control_t) for each in looks], charts.MUTED, "marked"),
+        charts.Line("threshold", [(end, threshold) for end in ends], charts.BAD, "dashed"),
+    ]
+    axes = charts.Axis("measurements", charts.abbreviated), charts.Axis("|t|")
+    return charts.lines(lines, f"|t| of {result.function} as the measurements grew", *axes, log_x=True)

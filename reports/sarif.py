@@ -92,10 +92,9 @@ def _message(text: str) -> Json:
 
 def _location(where: Place, location: Location | None = None) -> Json:
     file, line = where
-    physical = {
-        "artifactLocation": {"uri": quote(file, errors="surrogateescape"), "uriBaseId": "%SRCROOT%"},
-        "region": {"startLine": line},
-    }
+    physical: Json = {"artifactLocation": {"uri": quote(file, errors="surrogateescape"), "uriBaseId": "%SRCROOT%"}}
+    if line:
+        physical["region"] = {"startLine": line}
     logical = {"logicalLocations": [{"name": printable(location.function), "kind": "function"}]} if location else {}
     return {"physicalLocation": physical, **logical}
 
@@ -106,7 +105,8 @@ class _Alerts:
         self._seen = Counter[str]()
 
     def of(self, result: VerifyResult) -> Iterator[Json]:
-        for first, *others in by_cause(result.findings):
+        """Code scanning ignores SARIF's suppressions, so a waived finding is left out, which closes its alert."""
+        for first, *others in by_cause([finding for finding in result.findings if not finding.waiver]):
             yield self._finding(result, first, others)
         for doubt in result.doubts:
             where = self._repository.nearest(result, filter(None, (doubt.location, result.location)))
@@ -118,7 +118,10 @@ class _Alerts:
             yield self._alert("stale-waiver", result, stale, _location(where), (stale,))
 
     def _alert(self, rule: str, result: VerifyResult, text: str, location: Json, identity: tuple[str, ...]) -> Json:
-        """The fingerprint holds no address and no line number. Alerts that are otherwise alike are counted off."""
+        """The fingerprint holds no address and no line number. Alerts that are otherwise alike are counted off.
+
+        Code scanning reads only `primaryLocationLineHash`, which its uploader computes from the text at the alert.
+        """
         digest = hashlib.sha256(ascii((rule, result.function, result.label, identity)).encode()).hexdigest()[:16]
         self._seen[digest] += 1
         return {
@@ -127,7 +130,7 @@ class _Alerts:
             "level": _RULES[rule][0],
             "message": _message(f"{title(result)}: {text}"),
             "locations": [location],
-            "partialFingerprints": {"primaryLocationLineHash": f"{digest}:{self._seen[digest]}"},
+            "partialFingerprints": {"ctcheck/v1": f"{digest}:{self._seen[digest]}"},
         }
 
     def _finding(self, result: VerifyResult, finding: Finding, others: Sequence[Finding]) -> Json:
@@ -154,9 +157,6 @@ class _Alerts:
             alert["relatedLocations"] = [
                 {"id": number, **self._step(where, *each)["location"]} for number, each in places
             ]
-        if finding.waiver:
-            suppression = {"kind": "external", "justification": printable(finding.waiver)}
-            alert |= {"level": "note", "suppressions": [suppression]}
         return alert
 
     def _step(self, fallback: Place, location: Location, text: str) -> Json:
@@ -173,6 +173,5 @@ def _sentences(finding: Finding, others: int) -> str:
         "One side only aborts, as an assertion does" if finding.assertion else "",
         "Two inputs that differ only in secrets confirm it" if finding.witness else "",
         f"No run has confirmed it. Precision may be lost at {place(lost.location)}: {lost.action}" if lost else "",
-        finding.waiver and f"Waived: {finding.waiver.rstrip('.')}",
     ]
     return " ".join(f"{sentence}." for sentence in sentences if sentence)

@@ -7,7 +7,8 @@ from pathlib import Path, PurePosixPath
 
 from ctcheck.findings import Location, VerifyResult
 
-Place = tuple[str, int]
+# A binary has no line. With one, GitHub's uploader would hash its first bytes, and each build would open a new alert.
+Place = tuple[str, int | None]
 
 
 class Repository:
@@ -46,7 +47,7 @@ class Repository:
         """The first of `locations` with its source here; or else the contract's line; or else the binary."""
         found = next(filter(None, map(self.source, locations)), None) or self.contract(result)
         binary = Path(result.binary.partition(", ")[0])
-        return found or (self._relative(binary) or binary.name, 1)
+        return found or (self._relative(binary) or binary.name, None)
 
     def contract(self, result: VerifyResult) -> Place | None:
         file = self._relative(self._config) if self._config else None

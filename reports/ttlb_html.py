@@ -1,10 +1,9 @@
 """Time to last byte as a page, with the increase by size and the distribution of times for each network."""
 
-import functools
+import itertools
 from collections.abc import Sequence
 
-from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
+from markupsafe import Markup
 
 from ctcheck.network.plan import KIB
 from ctcheck.network.results import Result
@@ -30,30 +29,29 @@ def _section(title: str, results: Sequence[Result]) -> dict[str, object]:
         "warnings": ttlb_text.warnings(results),
         "rows": ttlb_text.time_rows(results),
         "largest": ttlb_text.size_text(largest[0].size),
-        "increase": charts.chart(functools.partial(_draw_increase, results), f"Increase by response size: {title}"),
-        "distribution": charts.chart(functools.partial(_draw_distribution, largest), f"Time to last byte: {title}"),
+        "increase": _increase(results, f"Increase by response size: {title}"),
+        "distribution": _distribution(largest, f"Time to last byte: {title}"),
     }
 
 
-def _draw_increase(results: Sequence[Result], axes: Axes) -> None:
-    for index, suite in enumerate(dict.fromkeys(result.suite for result in results)):
-        colour = charts.SERIES[index % len(charts.SERIES)]
-        points = [(r.size / KIB, r.increase_p50) for r in results if r.suite == suite and r.increase_p50]
-        if not points:
-            axes.axhline(0, color=colour, label=suite)
-            continue
-        axes.plot([size for size, _ in points], [rise.percent for _, rise in points], "o-", color=colour, label=suite)
-        for size, rise in points:
-            if rise.interval:
-                axes.plot([size, size], rise.interval, "_-", color=colour, linewidth=1, markersize=7)
-    axes.yaxis.set_major_formatter(PercentFormatter())
-    axes.set(xlabel="response (KiB)", ylabel="increase at P50")
-    axes.legend()
+def _increase(results: Sequence[Result], description: str) -> Markup:
+    lines = []
+    for suite, colour in zip(dict.fromkeys(result.suite for result in results), itertools.cycle(charts.SERIES)):
+        own = [(result.size / KIB, result.increase_p50) for result in results if result.suite == suite]
+        # The baseline has no increase.
+        points = [(size, rise.percent / 100 if rise else 0) for size, rise in own]
+        lines.append(charts.Line(suite, points, colour, "marked"))
+        intervals = [(size, rise.interval) for size, rise in own if rise and rise.interval]
+        lines += [charts.Line("", [(size, end / 100) for end in ends], colour) for size, ends in intervals]
+    axes = charts.Axis("response (KiB)"), charts.Axis("increase at P50", charts.percent)
+    return charts.lines(lines, description, *axes)
 
 
-def _draw_distribution(results: Sequence[Result], axes: Axes) -> None:
-    for result in results:
-        axes.ecdf(result.samples_ms, label=result.suite)
-    axes.yaxis.set_major_formatter(PercentFormatter(xmax=1))
-    axes.set(xlabel="time to last byte (ms)", ylabel="connections finished")
-    axes.legend()
+def _distribution(results: Sequence[Result], description: str) -> Markup:
+    lines = []
+    for result, colour in zip(results, itertools.cycle(charts.SERIES)):
+        times = sorted(result.samples_ms)
+        steps = [(time, share / len(times)) for index, time in enumerate(times) for share in (index, index + 1)]
+        lines.append(charts.Line(result.suite, steps, colour))
+    axes = charts.Axis("time to last byte (ms)"), charts.Axis("connections finished", charts.percent)
+    return charts.lines(lines, description, *axes)

@@ -1,5 +1,6 @@
 """The statistics that the timing checks share."""
 
+import bisect
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+_LARGEST_T = 64  # for one degree of freedom and 99%
 
 
 class Moments(NamedTuple):
@@ -47,13 +49,23 @@ def welch_t(first: Moments, second: Moments) -> Floats:
 
 def welch_interval(first: Moments, second: Moments, confidence: float = 0.95) -> tuple[float, float]:
     """For the difference between the means of two single samples."""
-    from scipy.special import stdtrit
-
     a, b = first.variance_of_mean.item(), second.variance_of_mean.item()
     spread = a * a / max(first.size.item() - 1, 1) + b * b / max(second.size.item() - 1, 1)
-    margin = float(stdtrit((a + b) ** 2 / spread, (1 + confidence) / 2)) * math.sqrt(a + b) if spread else 0.0
+    margin = _critical_t((a + b) ** 2 / spread, confidence) * math.sqrt(a + b) if spread else 0.0
     difference = (first.mean - second.mean).item()
     return difference - margin, difference + margin
+
+
+def _critical_t(freedom: float, confidence: float) -> float:
+    """The t that Student's distribution stays within with this probability, which an incomplete beta function gives."""
+    from flint import arb, ctx
+
+    def probability_within(billionths: int) -> float:
+        square = (arb(billionths) / 10**9) ** 2
+        return float((square / (square + freedom)).beta_lower(0.5, freedom / 2, regularized=True))
+
+    with ctx.workprec(256):
+        return bisect.bisect(range(_LARGEST_T * 10**9), confidence, key=probability_within) / 10**9
 
 
 def assignment_score(first: Moments, second: Moments, share: Floats | float) -> Floats:

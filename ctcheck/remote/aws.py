@@ -6,8 +6,8 @@ import os
 import re
 import socket
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -128,21 +128,43 @@ class Account:
                     raise
                 time.sleep(pause)
 
-    def leftovers(self) -> list[Leftover]:
-        with as_input_errors():
-            found = [_leftover("instance", name, kind, tags) for name, kind, tags in self.instances()]
-            pages = self.s3.get_paginator("list_buckets").paginate(Prefix="ctcheck-run-", BucketRegion=self.region)
-            for bucket in (each for page in pages for each in page["Buckets"] if _RUN_NAME.fullmatch(each["Name"])):
-                # A run that died before it tagged its bucket never used it.
-                tags = {EXPIRY_TAG: str(int(bucket["CreationDate"].timestamp()) + 60)}
-                with contextlib.suppress(ClientError):
-                    tags = {t["Key"]: t["Value"] for t in self.s3.get_bucket_tagging(Bucket=bucket["Name"])["TagSet"]}
-                found.append(_leftover("bucket", bucket["Name"], "", tags))
-        return found
+    def leftovers(self, remove: Callable[[Leftover], bool] = lambda each: False) -> tuple[list[Leftover], list[str]]:
+        """What is there, with those that `remove` chooses removed, and each failure.
 
-    def remove(self, leftover: Leftover) -> None:
-        with as_input_errors():
-            (self.terminate if leftover.kind == "instance" else self.remove_bucket)(leftover.name)
+        Instances cost money, so they go before S3 is asked anything, and no failure stops the rest.
+        """
+        found, failures = [], []
+        for kind, search in ("instances", self._left_instances), ("buckets", self._left_buckets):
+            try:
+                with as_input_errors():
+                    listed = list(search())
+            except InputError as error:
+                failures.append(f"cannot list {kind}: {error}")
+                continue
+            for leftover in listed:
+                if remove(leftover):
+                    try:
+                        (self.terminate if leftover.kind == "instance" else self.remove_bucket)(leftover.name)
+                        leftover = replace(leftover, removed=True)
+                    except AWS_ERRORS as error:
+                        failures.append(f"cannot remove {leftover.name}: {describe(error)}")
+                found.append(leftover)
+        return found, failures
+
+    def _left_instances(self) -> Iterator[Leftover]:
+        return (_leftover("instance", name, kind, tags) for name, kind, tags in self.instances())
+
+    def _left_buckets(self) -> Iterator[Leftover]:
+        pages = self.s3.get_paginator("list_buckets").paginate(Prefix="ctcheck-run-", BucketRegion=self.region)
+        for bucket in (each for page in pages for each in page["Buckets"] if _RUN_NAME.fullmatch(each["Name"])):
+            # A run that died before it tagged its bucket never used it.
+            tags = {EXPIRY_TAG: str(int(bucket["CreationDate"].timestamp()) + 60)}
+            try:
+                tags = {t["Key"]: t["Value"] for t in self.s3.get_bucket_tagging(Bucket=bucket["Name"])["TagSet"]}
+            except ClientError as error:
+                if error_code(error) not in ("NoSuchTagSet", "NoSuchBucket"):
+                    tags = {}  # it may be in use
+            yield _leftover("bucket", bucket["Name"], "", tags)
 
 
 def _leftover(kind: Literal["instance", "bucket"], name: str, detail: str, tags: dict[str, str]) -> Leftover:

@@ -86,7 +86,7 @@ def test_the_report_renders_offline_with_measurements_beside_predictions(ctcheck
         {"function": f"ct25519_field_mul_{variant}", "verdict": "measured", "cycles": cycles}
         for variant, cycles in (("adx", 51.5), ("schoolbook", 41.5))
     ]
-    tested = {"function": "ct25519_x25519_adx", "verdict": "no-leak-found", "max_t": 2.25}
+    tested = {"function": "ct25519_field_mul_adx", "verdict": "no-leak-found", "max_t": 2.25}
     speed, dudect = (
         results_file(tmp_path / "s.json", "speed", *timed),
         results_file(tmp_path / "d.json", "dudect", tested),

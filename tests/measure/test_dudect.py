@@ -141,7 +141,7 @@ def test_the_page_shows_both_charts_and_keeps_text_as_text(tmp_path):
     with opened(path) as page:
         assert page.locator("h2").all_inner_texts() == ["<b>&f leak", "clean no-leak-found", "clean inconclusive"]
         assert page.locator("svg").count() == 4
-        assert page.locator("svg text", has_text="ones").count() >= 1
+        assert page.locator(".legend li", has_text="ones").count() >= 1
 
 
 def test_classes_cover_the_secret_bytes_and_no_others():

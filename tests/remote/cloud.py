@@ -86,7 +86,7 @@ def refusal(code, status=400):
 class Cloud:
     """`fates` says what becomes of each instance type: it `boots`, `dies`, stays `silent` or is `refused`.
 
-    `faults` holds, for an EC2 action, the answers that it gets before moto's own.
+    `faults` holds, for an EC2 action or for `s3`, the answers that it gets before moto's own.
     """
 
     def __init__(self, moto):
@@ -125,6 +125,8 @@ class Cloud:
             self.launches.append(form | {"UserData": base64.b64decode(form["UserData"]).decode()})
             if fate == "refused":
                 return refusal("VcpuLimitExceeded")
+        if "/s3/" in environ.get("HTTP_AUTHORIZATION", ""):
+            action = "s3"
         if self.faults.get(action):
             if action == "RunInstances":  # it happens, and its answer is lost
                 Response.from_app(self._moto, environ, buffered=True)
@@ -143,6 +145,15 @@ class Cloud:
             self.instances[name] = Instance(launch["UserData"], arch)
         elif fate == "dies":
             threading.Thread(target=lambda: self.ec2.terminate_instances(InstanceIds=[name])).start()
+
+    def leave_behind(self, instances):
+        """What a run that was killed would leave."""
+        run = "ctcheck-run-" + "0" * 24
+        self.fates[HERE] = "silent"
+        self.s3.create_bucket(Bucket=run, CreateBucketConfiguration={"LocationConstraint": REGION})
+        launch = {"ImageId": "ami-12345678", "InstanceType": HERE, "MinCount": instances, "MaxCount": instances}
+        tags = [{"ResourceType": "instance", "Tags": [{"Key": "ctcheck:run", "Value": run}]}]
+        self.ec2.run_instances(**launch, TagSpecifications=tags, UserData="none")
 
     def alive(self):
         reservations = self.ec2.describe_instances()["Reservations"]

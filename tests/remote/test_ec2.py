@@ -194,6 +194,22 @@ def test_clean_removes_what_a_killed_run_left_and_nothing_else(ctcheck, cloud, s
     assert (cloud.alive(), cloud.buckets()) == ([THIRD], ["ctcheck-run-notes"])
 
 
+@pytest.mark.parametrize(
+    ("failing", "message", "left"),
+    [
+        ("s3", "cannot list buckets", (0, 1)),
+        ("DescribeInstances", "cannot list instances", (2, 0)),
+        ("TerminateInstances", "cannot remove i-", (1, 0)),
+    ],
+)
+def test_one_failure_does_not_stop_the_rest_of_clean(ctcheck, cloud, failing, message, left):
+    cloud.leave_behind(instances=2)
+    cloud.faults[failing] = [refusal("AccessDenied", 403)]
+    done = ctcheck("ec2", "clean", "--all", env=cloud.env)
+    assert done.returncode == 2 and message in done.stderr and "removed" in done.stdout
+    assert (len(cloud.alive()), len(cloud.buckets())) == left
+
+
 def test_calibrate_checks_the_kernels_in_the_same_launch(ctcheck, cloud, tmp_path):
     done = ctcheck("uarch", "calibrate", "--ec2", HERE, "--seconds", 0.1, "-o", tmp_path / "cpu.toml", env=cloud.env)
     assert done.returncode == (3 if "never had the core" in done.stdout else 0), done.stderr

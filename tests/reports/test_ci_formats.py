@@ -44,7 +44,7 @@ def alerts(results, config=None):
 
 def shown_at(alert):
     physical = alert["locations"][0]["physicalLocation"]
-    return physical["artifactLocation"]["uri"], physical["region"]["startLine"]
+    return physical["artifactLocation"]["uri"], physical.get("region", {}).get("startLine")
 
 
 def moved(result, **changes):
@@ -66,16 +66,15 @@ def test_sarif_has_what_code_scanning_needs(results):
     rules = run["tool"]["driver"]["rules"]
     assert all(rule[key]["text"] for rule in rules for key in ("shortDescription", "fullDescription", "help"))
     assert [rules[alert["ruleIndex"]]["id"] for alert in run["results"]] == [
-        *("stale-waiver", *get_args(Kind), "branch", "inconclusive", "inconclusive")
+        *("stale-waiver", *get_args(Kind), "inconclusive", "inconclusive")
     ]
-    assert len({alert["partialFingerprints"]["primaryLocationLineHash"] for alert in run["results"]}) == len(
-        run["results"]
-    )
+    fingerprints = {item for alert in run["results"] for item in alert["partialFingerprints"].items()}
+    assert [name for name, _ in fingerprints] == ["ctcheck/v1"] * len(run["results"])
     leak = run["results"][1]
     assert shown_at(leak) == ("src/a%20b.c", 2)
     assert len(leak["codeFlows"][0]["threadFlows"][0]["locations"]) == 2
     assert r"\[a\](http://x) {{0}} &amp; \\x1b" in leak["message"]["text"]
-    assert [alert["level"] for alert in run["results"] if "suppressions" in alert] == ["note"]
+    assert alerts([results[2]]) == []  # it is waived
 
 
 def test_sarif_places_are_in_the_repository_without_dwarf_too(results, tmp_path):
@@ -83,9 +82,9 @@ def test_sarif_places_are_in_the_repository_without_dwarf_too(results, tmp_path)
     config.write_text('[[check]]\n# f(x)\nfunctions = ["gf()",\n"f(secret x)"]')
     bare = replace(moved(results[1], file=None, line=None), function="f")
     assert shown_at(alerts([bare], config)[0]) == ("ctcheck.toml", 4)
-    assert shown_at(alerts([bare])[0]) == ("src/lib.a", 1)
+    assert shown_at(alerts([bare])[0]) == ("src/lib.a", None)
     assert shown_at(alerts([moved(results[1], file="/container/work/src/a b.c")])[0]) == ("src/a%20b.c", 2)
-    assert shown_at(alerts([moved(results[1], file=__file__)])[0]) == ("src/lib.a", 1)
+    assert shown_at(alerts([moved(results[1], file=__file__)])[0]) == ("src/lib.a", None)
 
 
 def test_fingerprints_outlast_a_rebuild(results, tmp_path):

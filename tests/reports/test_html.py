@@ -13,19 +13,18 @@ def page_with(tmp_path, markup):
     return path
 
 
-def draw(axes):
-    axes.plot([1, 2], [3, 4], marker="o")
-    axes.set_title(AWKWARD)
+def drawn(description):
+    line = charts.Line(AWKWARD, [(1, 3), (2, 4)], charts.BAD, "marked")
+    bars = charts.bars({AWKWARD: {AWKWARD: 1}, "b": {AWKWARD: -2}}, {}, description, charts.Axis(AWKWARD), band=1)
+    return bars + charts.lines([line], description, charts.Axis("x"), charts.Axis("y"))
 
 
 def test_text_stays_text_and_charts_follow_the_page(tmp_path):
-    figures = "".join(f"<figure>{charts.chart(draw, name)}</figure>" for name in (AWKWARD, "another"))
-    with opened(page_with(tmp_path, figures)) as page:
-        assert page.inner_text("h1") == page.inner_text("dd") == AWKWARD
+    with opened(page_with(tmp_path, f"<figure>{drawn(AWKWARD)}</figure>")) as page:
+        assert page.inner_text("h1") == page.inner_text("dd") == page.inner_text(".legend li") == AWKWARD
         assert page.get_attribute("svg", "aria-label") == AWKWARD
-        ids = page.eval_on_selector_all("[id]", "all => all.map(element => element.id)")
-        assert len(set(ids)) == len(ids) > 0
-        title = page.locator("svg text", has_text=AWKWARD).first
+        assert page.locator("[id], script, b").count() == 0
+        title = page.locator("svg .plot_title", has_text=AWKWARD)
         inks = set()
         for scheme in "light", "dark":
             page.emulate_media(color_scheme=scheme)
@@ -45,4 +44,4 @@ def test_a_page_holds_nothing_that_a_terminal_acts_on():
 
 
 def test_charts_are_reproducible():
-    assert charts.chart(draw, "a") == charts.chart(draw, "a")
+    assert drawn("a") == drawn("a")

@@ -3,9 +3,8 @@
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping
 
-import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import breadth_first_order, maximum_flow
+import networkx
+from networkx.algorithms.flow import boykov_kolmogorov
 
 from ctcheck.algebra import terms
 from ctcheck.algebra.terms import Term, Value
@@ -69,8 +68,10 @@ class Network:
 
     def side_of(self, terminal: int) -> set[int]:
         """The least set of vertices that a minimum cut leaves with the source, or with the sink."""
-        size, places = 2 * len(self._numbers) + 2, np.array(list(self._capacities), np.int32)
-        capacities = np.array(list(self._capacities.values()), np.int32)
-        graph = csr_array((capacities, (places[:, 0], places[:, 1])), shape=(size, size))
-        spare = (graph - maximum_flow(graph, SOURCE, SINK).flow) > 0
-        return set(breadth_first_order(spare if terminal == SOURCE else spare.T, terminal)[0].tolist())
+        graph: networkx.DiGraph[int] = networkx.DiGraph()
+        graph.add_nodes_from((SOURCE, SINK))
+        graph.add_weighted_edges_from(((*edge, capacity) for edge, capacity in self._capacities.items()), "capacity")
+        # The library's cut is the one nearest to the sink.
+        graph, other = (graph.reverse(), SINK) if terminal == SOURCE else (graph, SOURCE)
+        _, (_, side) = networkx.minimum_cut(graph, other, terminal, flow_func=boykov_kolmogorov)
+        return set(side)

@@ -1,7 +1,9 @@
 """The headers of one little-endian ELF file. Every offset in them is checked before it is used."""
 
+import io
 import itertools
 import struct
+import sys
 from functools import cached_property
 from typing import NamedTuple
 
@@ -227,9 +229,12 @@ class Elf(files.File):
         if not 0 < size <= _LARGEST_SECTION:
             raise self.damaged("a compressed section has an impossible size")
         if method == _ZSTD:
-            import zstandard
+            if sys.version_info >= (3, 14):
+                from compression import zstd
+            else:
+                from backports import zstd
 
-            return zstandard.ZstdDecompressor().stream_reader(bytes(packed), read_across_frames=True).read(size)
+            return zstd.ZstdFile(io.BytesIO(packed)).read(size)
         import zlib
 
         return zlib.decompressobj().decompress(packed, size)
