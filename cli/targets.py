@@ -101,6 +101,7 @@ def settings_options(command: Command) -> Command:
         click.option(
             "--trust-pointers", is_flag=True, help="A writable pointer is set only by code that plainly names it."
         ),
+        click.option("--wiped", is_flag=True, help="Also prove that no secret is left in registers or dead memory."),
         click.option("--secret-global", "secret_globals", multiple=True, metavar="SYMBOL", help="This data is secret."),
         click.option(
             "--random-source",
@@ -139,6 +140,7 @@ class Selection:
     pins: tuple[str, ...] = ()
     policy: Literal["default", "dit"] | None = None
     trust_pointers: bool = False
+    wiped: bool = False
     secret_globals: tuple[str, ...] = ()
     random_sources: Sequence[RandomSource] = ()
     budget: float = 1
@@ -191,6 +193,7 @@ class Selection:
             policy=self.policy or settings.policy,
             budget=self.budget,
             trust_pointers=self.trust_pointers or settings.trust_pointers,
+            wiped=self.wiped or settings.wiped,
         )
 
     def wants(self, contract: Contract) -> bool:

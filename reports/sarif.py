@@ -15,7 +15,7 @@ from ctcheck.project.identity import function_name, mnemonic, source_text
 from ctcheck.reports.plain import counted, printable
 from ctcheck.reports.sarif_places import Place, Repository
 from ctcheck.reports.verify_summary import doubt_line, finding_line, place, title
-from ctcheck.reports.verify_text import HEADLINES, is_possible
+from ctcheck.reports.verify_text import HEADLINES, is_possible, residue_text
 
 Json = dict[str, Any]
 
@@ -41,6 +41,14 @@ _RULES = {
         HEADLINES["latency"],
         "A secret is an operand of an instruction whose duration can depend on its operands, such as a division.",
         "Replace a division by a constant with a multiplication and a shift." + _WAIVE,
+    ),
+    "residue": (
+        "error",
+        HEADLINES["residue"],
+        "A secret is still in a register, the dead stack or a global when the call returns, or in a block that is "
+        "freed. A later fault, a core dump or swapping can reveal it.",
+        "Wipe the memory in a way that the compiler cannot remove, such as explicit_bzero, and clear the registers. "
+        "Only a wipe of the stack after the call reaches what the compiler has spilled." + _WAIVE,
     ),
     "inconclusive": (
         "error",
@@ -169,6 +177,7 @@ def _sentences(finding: Finding, others: int) -> str:
     sentences = [
         f"{'possible ' * bool(lost)}{finding_line(finding)} ({finding.instruction})",
         f"The same cause shows at {counted(others, 'more place')}" if others else "",
+        f"It stays in {residue_text(finding.residue)}" if finding.residue else "",
         finding.origin and f"The secret comes from {finding.origin}",
         "One side only aborts, as an assertion does" if finding.assertion else "",
         "Two inputs that differ only in secrets confirm it" if finding.witness else "",

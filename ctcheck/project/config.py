@@ -18,7 +18,7 @@ from ctcheck.target import Claim, RandomSource, Release, Settings, Target
 FORMAT_VERSION = 1
 Purpose = Literal["verify", "prove", "leakage", "speed"]
 
-_SETTINGS = ("policy", "pins", "secret_globals", "random_sources", "release", "trust_pointers")
+_SETTINGS = ("policy", "pins", "secret_globals", "random_sources", "release", "trust_pointers", "wiped")
 _TOP = ("version", "check", "matrix", "waiver", "sysroot", *_SETTINGS)
 _CHECK = ("binary", "functions", "label", "run", "rivals", "sysroot", "ensures", "requires", "let", *_SETTINGS)
 _MATRIX = ("sources", "functions", "compilers", "targets", "flags", "common_flags", *_SETTINGS)
@@ -134,6 +134,7 @@ def _settings(table: Table, inherited: Settings) -> Settings:
         pins=inherited.pins + table.texts("pins"),
         policy=table.choice("policy", ("default", "dit"), inherited.policy),
         trust_pointers=table.flag("trust_pointers", inherited.trust_pointers),
+        wiped=table.flag("wiped", inherited.wiped),
     )
 
 
