@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -52,6 +52,16 @@ def s2n_bignum(arch: str, curve: str = "curve25519") -> Path:
         toolchain.run(f"{arch}-linux-gnu-ar", "rcsD", f"{curve}.a", *sorted(entry.glob("*.o")), cwd=entry)
 
     return cached("s2n-bignum", [AWS_LC_VERSION.encode(), arch.encode(), curve.encode()], fill) / f"{curve}.a"
+
+
+def archive(arch: str, sources: Sequence[Path], *flags: str) -> Path:
+    """C and assembly, built with GCC."""
+
+    def fill(entry: Path) -> None:
+        toolchain.run(f"{arch}-linux-gnu-gcc", *flags, "-c", *sources, cwd=entry)
+        toolchain.run(f"{arch}-linux-gnu-ar", "rcsD", "library.a", *sorted(entry.glob("*.o")), cwd=entry)
+
+    return cached("archive", [str(word).encode() for word in (arch, *flags, *sources)], fill) / "library.a"
 
 
 def debian(arch: str, *packages: str) -> Path:

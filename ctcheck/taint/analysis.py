@@ -103,6 +103,7 @@ class Analysis:
 
     def _refined(self, plan: Plan, log: Log, cases: int = 1) -> tuple[Plan, Log]:
         """Each run is sound by itself, so the one with the least to report stands."""
+        plan = plan._replace(named=frozenset(log.hints.named))
         if any(log.faults) and not plan.is_careful:
             plan, log = self._with_care(plan, log, cases)
         plan, log = self._unrolled(plan, log, cases)

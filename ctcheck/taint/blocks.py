@@ -237,6 +237,13 @@ class Block:
         )
 
     @cached_property
+    def compared(self) -> tuple[Operand, ...]:
+        """The two sides of its last comparison of registers or constants, if it has one."""
+        registers = self._compiler.arch.registers
+        pairs = (step[6].args[:2] for step in reversed(self.steps) if step[6].kind in (*COMPARING, "sub"))
+        return next((pair for pair in pairs if all(isinstance(each, int) or each in registers for each in pair)), ())
+
+    @cached_property
     def _first_uses(self) -> dict[Operand, bool]:
         """Whether it first reads each name that it uses, or first writes it."""
         last, uses = self.last, dict[Operand, bool]()

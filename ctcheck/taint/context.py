@@ -49,6 +49,7 @@ class Plan(NamedTuple):
     leftovers: tuple[tuple[tuple[int, int], int], ...] = ()  # as in the log: what is secret in globals on entry
     is_careful: bool = False
     names_secrets: bool = False
+    named: frozenset[int] = frozenset()  # the functions in which secrets have names anyway
     enough: int | None = None
     sought: frozenset[tuple[Kind, int]] = frozenset()
     stack: tuple[int, int] | None = None  # a wider alignment than the usual, and the caller's stack pointer modulo it
@@ -92,6 +93,7 @@ class Context:
         self.widenings = Counter[object]()
         self.widening: list[int] = []  # the heads of the loops around here that are being widened
         self.detours = deque[Detour]()
+        self.summaries: list[list[Any]] = []  # for each that may count on a finding, the list that it was added to
         # Where the paths at hand are.
         self.stack = Stack(self.layout)
         self.frames = self.stack.frames

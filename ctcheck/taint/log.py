@@ -49,10 +49,12 @@ class Hints:
     """What a run has noticed that may make another more precise or quicker. No verdict rests on any of it."""
 
     long_loops: set[int] = field(default_factory=set)
+    endless_loops: set[int] = field(default_factory=set)  # that have no count, and did not end by unrolling either
     widened: dict[int, Cost | None] = field(default_factory=dict)  # by its head, what unrolling a loop would take
     outermost: set[int] = field(default_factory=set)  # of the widened loops around each leak
     wipes: set[int] = field(default_factory=set)  # widened loops that store a constant
     realignment: int = 0  # the widest that a frame gives itself
+    named: set[int] = field(default_factory=set)  # the functions in which names for secrets have cleared a leak
     early_leaks: int = 0  # found before any loop was widened
     suspects: int = 0  # how many of those loops came before the latest leak or doubt
     early_dispatches: int = 0  # how many dispatches came before the contract's last call

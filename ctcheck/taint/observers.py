@@ -16,6 +16,11 @@ class Observer:
     is_stepwise = True
 
     @property
+    def hears_accesses(self) -> bool:
+        """Whether it must hear of every one."""
+        return self.is_stepwise
+
+    @property
     def allows_summaries(self) -> bool:
         """Whether it can do with hearing of a callee by itself, and not as a part of the paths that go on."""
         return not self.is_stepwise

@@ -26,6 +26,7 @@ HUGE = 1 << 16  # a longer range is changed as a whole, and not page by page
 
 # Instructions and accesses
 NAMED_STEPS = 96  # at the end of a block, whose public values get atoms
+NAMES_ON_TRIAL = 16  # that one step gives, before it is seen whether they are of use
 PROLOGUE_STEPS = 96  # in which saves are looked for
 MOST_RESULTS = 1 << 14  # that are remembered of one operation
 FEW_PLACES = 16  # an access goes through these one by one
@@ -49,6 +50,9 @@ MOST_GENERATIONS = 100  # of failures that follow from failures
 BRIEF = Cost(steps=2_500, forks=1)  # a loop is unrolled this far before it is widened
 BRIEF_AGAIN = Cost(steps=400, forks=1)  # a loop that ran long once is expected to run long again
 BRIEF_NEST = Cost(steps=30_000, forks=1)  # an outer loop sets the bounds of the inner ones, as an NTT's layers do
+UNCOUNTED = Cost(steps=120_000, forks=1)  # and this much further, if it has neither forked nor shown a count
+WORK_PER_UNCOUNTED_STEP = 4
+SPARE_ROUNDS = 4  # it is unrolled to its end all the same if that is so near
 MOST_LAYERS = 8
 MOST_PARTED = 2  # joins in a round that may be undone
 MANY_WIDENINGS = 24  # after which a loop starts from the shape of its last invariant
@@ -70,6 +74,18 @@ MISSES_BEFORE_BLURRING = 2
 MOST_MISSES = 8  # summaries of a function that are of no use
 LONGEST_FOOTPRINT = 1 << 14  # bytes of one access
 
+# Portable summaries. Work is in steps of the budget
+LEAST_PORTABLE = 600  # of one call
+PORTABLE_WORK = 5_000  # on the calls of one shape, before it gets one
+CAREFUL_PORTABLE_WORK = 500_000
+COARSE_WORK = 50_000  # before it gets a coarse one
+FINE_SUMMARIES = 2  # of one shape
+COARSE_SUMMARIES = 8
+WORK_PER_WASTE = 6  # on a function, for each step of a failed attempt at a summary
+ATTEMPT_TIMES = 2  # the work on the function so far that making one may take
+MORE_FORKS = 4  # than that call had. With more, it has lost numbers that matter
+LONGEST_OPERAND = 1 << 16  # bytes, and of the frames
+
 # What other work is worth, in steps of the budget. Each step stands for about a microsecond
 RANGE_WORK = 20
 COMBINED_WORK = 15  # a constraint that is tried for a range
@@ -89,6 +105,8 @@ MANY_LEAKS = 4  # where that many owe nothing to widening, the code is not meant
 CAREFUL_WORK = 2_500_000  # that a careful run may do, beyond some times that of the first
 CAREFUL_TIMES = 4
 SMALL_RUN = 30_000  # steps, after which secrets get names even where no assertion is among the findings
+NAMED_TIMES = 200  # the work of a call that a second look at it, with names for secrets, may take
+MOST_NAMED_WORK = 1_000_000
 MOST_CASES = 16  # implementations that are each checked by themselves
 NEAREST_BLOCKS = 12  # after a dispatch, in which its implementation is looked for
 

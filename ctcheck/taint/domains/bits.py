@@ -43,6 +43,7 @@ def bits(ones: int, unknown: int, secret: int = 0, pointer: bool = False) -> Pla
     return _interned(ones & ~unknown, unknown, secret & unknown, pointer) if unknown else ones
 
 
+@functools.cache
 def anything(width: int, secret: bool = False, pointer: bool = False) -> Plain:
     return bits(0, mask(width), -secret, pointer)
 
@@ -94,7 +95,13 @@ def meet_bits(a: Plain, b: Plain) -> Plain:
 
 
 def leq_bits(narrow: Plain, wide: Plain) -> bool:
-    return join_bits(wide, narrow) == wide
+    if isinstance(wide, int):
+        return narrow == wide
+    if isinstance(narrow, int):
+        return narrow & ~wide.unknown == wide.ones
+    return (narrow.ones | narrow.unknown) & ~wide.unknown == wide.ones == narrow.ones & ~wide.unknown and (
+        not narrow.secret & ~wide.secret and narrow.pointer <= wide.pointer
+    )
 
 
 def widen_bits(old: Plain, new: Plain, width: int, unit: int) -> Plain:

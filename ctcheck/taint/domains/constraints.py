@@ -76,15 +76,16 @@ class Constraints:
 
     def range(self, value: Number) -> Interval:
         if isinstance(value, int):
-            return normal(value, value)
+            return (value, value) if 0 <= value < HALF else normal(value, value)
         found = self._ranges.get(value)
         if found is None:
             if value.constant:
-                found = scaled(self.range(plus(value, -value.constant)), 1, value.constant)
+                found = self.range(value.shifts[0])
+                found = found[0] + value.constant, found[1] + value.constant
             else:
                 self.budget.spent += tuning.RANGE_WORK
-                count, residue = value.alignment
-                found = snapped(found := self._combined(value), 1 << count, residue) or found
+                (count, residue), found = value.alignment, self._combined(value)
+                found = (count and snapped(found, 1 << count, residue)) or found
             found = self._ranges[value] = normal(*found)
         return found
 
@@ -209,11 +210,11 @@ class Constraints:
     def _atom_range(self, atom: Atom) -> Interval:
         count, residue = atom.form.alignment
         found = self.known.get(atom.form, atom.bounds)
-        found = snapped(found, 1 << count, residue) or found
+        found = (count and snapped(found, 1 << count, residue)) or found
         if (atom.args or atom.gate or atom.guards) and found[0] != found[1]:
             self._ranges[atom] = normal(*found)  # constraints may lead from its definition back to it
             found = meet(found, self._from_definition(atom)) or found
-            found = snapped(found, 1 << count, residue) or found
+            found = (count and snapped(found, 1 << count, residue)) or found
         self._ranges[atom] = found = normal(*found)
         return found
 
@@ -230,6 +231,8 @@ class Constraints:
         if kind == "high":
             low, high = window(self.range(args[0]))
             return low >> args[1], high >> args[1]
+        if kind in ("quotient", "remainder", "scaled"):
+            return _divided(kind, *window(self.range(args[0])), *args[1:])
         if kind in ("and", "xor"):
             a, b = self.range(args[0]), self.range(args[1])
             results = [x & y if kind == "and" else x ^ y for x in a for y in b]
@@ -246,7 +249,7 @@ class Constraints:
 
     def _allows(self, form: Linear, interval: Interval) -> bool:
         """Only a form that something is known about can contradict what one side knew."""
-        return form not in self.known or meet(self.range(form), interval) is not None
+        return form not in self.known or meet(self.known[form], interval) is not None
 
     def _low_range(self, form: Linear, width: int) -> Interval:
         found = self.range(form)
@@ -357,6 +360,8 @@ class Constraints:
             return self._narrow_low(args[0], args[1], interval)
         if kind == "high":
             return self.narrow(args[0], (interval[0] << args[1], (interval[1] + 1 << args[1]) - 1))
+        if kind == "quotient":
+            return self.narrow(args[0], (interval[0] * args[1], min((interval[1] + 1) * args[1] - 1, WORD)))
         if interval[0] != interval[1]:
             return True
         if kind == "side":
@@ -436,3 +441,9 @@ class Constraints:
             return key in new.known and join_interval(wide, new.known[key], 1 << key[1]) == wide
 
         return Constraints({key: wide for key, wide in self.known.items() if is_implied(key, wide)}, self.budget)
+
+
+def _divided(kind: str, low: int, high: int, by: int, count: int = 0) -> Interval:
+    if kind == "remainder":
+        return (low % by, high % by) if low // by == high // by else (0, by - 1)
+    return (low // by, high // by) if kind == "quotient" else (low * by >> count, high * by >> count)

@@ -73,6 +73,7 @@ class Stack:
         self._tops: dict[Atom, tuple[int, Number]] = {layout.stack.base.terms[0][0]: (0, layout.stack.base)}
         self._bases: dict[tuple[int, Linear, int], Linear] = {}
         self._moves: dict[Terms, None] = {}  # what stack pointers have been moved by, constants aside
+        self._noted: set[Terms] = set()
         self._views: dict[Terms, View] = {}
 
     def depth_of(self, pointer: Number) -> int | None:
@@ -109,7 +110,9 @@ class Stack:
         return self._bases[key]
 
     def note_pointer(self, stack_pointer: Value) -> None:
-        if isinstance(stack_pointer, Linear) and self.depth_of(stack_pointer) is not None:
+        is_new = isinstance(stack_pointer, Linear) and stack_pointer.terms not in self._noted
+        if is_new and isinstance(stack_pointer, Linear) and self.depth_of(stack_pointer) is not None:
+            self._noted.add(stack_pointer.terms)
             moved = subtract(self.canonical(stack_pointer), self.layout.stack.base)
             if isinstance(moved, Linear):
                 self._moves[moved.terms] = None
@@ -124,6 +127,8 @@ class Stack:
         offset = subtract(address, stack.base)
         if isinstance(offset, int):
             return stack, True
+        if not self._moves and all(atom.kind != "low" for atom, _ in offset.terms):
+            return stack, False
         moved = max(filter(set(offset.terms).issuperset, self._moves), key=len, default=())
         terms = tuple(term for term in offset.terms if term in moved or self._is_realignment(term[0]))
         if not terms or offset.secret:

@@ -9,13 +9,16 @@ Interval = tuple[int, int]
 
 MODULUS = 1 << 64
 HALF = 1 << 63
-EVERYTHING = (0, MODULUS - 1)
+_LEAST, _MOST = -HALF, MODULUS - 1
+EVERYTHING = (0, _MOST)
 
 
 def normal(low: int, high: int) -> Interval:
     """The same set, starting at a signed 64-bit number."""
-    if high - low >= MODULUS - 1:
+    if high - low >= _MOST:
         return EVERYTHING
+    if _LEAST <= low < HALF:
+        return low, high
     shift = (low + HALF) >> 64 << 64
     return low - shift, high - shift
 
@@ -27,7 +30,7 @@ def scaled(interval: Interval, factor: int, offset: int = 0) -> Interval:
 
 def meet(a: Interval, b: Interval, modulus: int = MODULUS) -> Interval | None:
     """An interval that holds what both hold: a part of `a`, unless they overlap twice and `b` is the shorter."""
-    if b[1] - b[0] >= modulus - 1:
+    if b[1] - b[0] >= modulus - 1 or (b[0] <= a[0] and a[1] <= b[1]):
         return a
     if a[1] - a[0] >= modulus:
         return b

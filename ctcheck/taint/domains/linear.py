@@ -33,6 +33,8 @@ class Atom:
     | `global` | address | The word that writable data holds there on entry |
     | `low` | form, width | The form modulo `2**width` |
     | `high` | form, count | The form shifted right |
+    | `quotient`, `remainder` | form, divisor | Of the form, as an unsigned number |
+    | `scaled` | form, factor, count | Their whole product, shifted right |
     | `masked` | form, mask | Those bits of the form |
     | `less`, `less_signed`, `equal`, `overflow` | width, a, b | 1 if that holds, else 0. `overflow` is of `a - b` |
     | `and`, `xor` | a, b | Of two forms that are 0 or 1 |
@@ -45,6 +47,11 @@ class Atom:
     all that such a machine reads of a register, and it keeps a pointer linear although each sum may wrap.
     """
 
+    __slots__ = (
+        *("args", "at", "bounds", "depth", "extent", "form", "forms", "functions", "gate", "gates", "guards"),
+        *("is_index", "is_narrow", "keys", "kind", "known", "options", "region", "serial", "sums"),
+    )
+
     def __init__(self, kind: str, known: Plain, bounds: Interval, args: tuple[Any, ...]) -> None:
         self.serial = next(_serials)
         self.kind = kind
@@ -53,16 +60,20 @@ class Atom:
         self.args = args
         self.region: Region = None
         self.at = 0
-        self.depth: int = 1 + max((arg.depth for arg in args if isinstance(arg, Linear)), default=0)
-        self.gates: int = max((arg.gates for arg in args if isinstance(arg, Linear)), default=0)
+        self.depth, self.gates = 1, 0
+        for arg in args:
+            if type(arg) is Linear:
+                self.depth, self.gates = max(self.depth, arg.depth + 1), max(self.gates, arg.gates)
         self.gate: tuple[Linear, Number, Number] | None = None
         self.guards: tuple[Guards, ...] = ()
         self.is_narrow = False
         self.extent: Number = 0  # of the buffer that starts here, which overlaps no other
         self.options: tuple[Number, ...] = ()
         self.keys: list[Linear] = []  # forms with other atoms that some constraint is about
-        self.form = Linear(((self, 1),), 0)
-        self.forms = {(self.form.terms, 0): self.form}  # those in which it is the newest
+        self.is_index = False  # a hint: an address, a size or the end of a loop has depended on it
+        self.form = _first_form(((self, 1),))
+        self.forms = {self.form.terms: self.form}  # those with no constant, in which it is the newest
+        self.sums: dict[tuple[Linear | None, Linear, int], Number] = {}  # the same for the operands of `add`
         self.functions: dict[tuple[Any, ...], Atom] = {}  # the same for the atoms that are derived from forms
 
     def __repr__(self) -> str:
@@ -78,6 +89,7 @@ class Linear:
 
     __slots__ = (
         "_alignment",
+        "_atoms",
         "_core",
         "_split",
         "at",
@@ -87,23 +99,26 @@ class Linear:
         "pointer",
         "region",
         "secret",
+        "shifts",
         "terms",
     )
 
-    def __init__(self, terms: Terms, constant: int) -> None:
+    def __init__(
+        self, terms: Terms, constant: int, secret: bool, pointer: bool, depth: int, gates: int, shifts: "Shifts"
+    ) -> None:
         self.terms = terms
         self.constant = constant
-        self.secret = self.pointer = False
-        self.depth = self.gates = 0
-        for atom, _ in terms:
-            if isinstance(atom.known, Bits):
-                self.secret |= atom.known.secret != 0
-                self.pointer |= atom.known.pointer
-            self.depth, self.gates = max(self.depth, atom.depth), max(self.gates, atom.gates)
-        self.region = terms[0][0].region if len(terms) == 1 and terms[0][1] == 1 else None
+        self.secret = secret
+        self.pointer = pointer
+        self.depth = depth
+        self.gates = gates
+        self.shifts = shifts
+        shifts[constant] = self
+        self.region: Region = terms[0][0].region if len(terms) == 1 and terms[0][1] == 1 else None
         self.at = terms[0][0].at + constant if self.region else 0
         self._alignment: tuple[int, int] | None = None
         self._split: tuple[Atom | None, Number] | None = None
+        self._atoms: tuple[Atom, ...] | None = None
         self._core: tuple[Linear, int] | None = None
 
     def __repr__(self) -> str:
@@ -113,18 +128,28 @@ class Linear:
     def core(self) -> "tuple[Linear, int]":
         """The simplest form and the factor such that this is `factor * form + constant`."""
         if self._core is None:
-            factor = math.gcd(*[factor for _, factor in self.terms]) * (1 if self.terms[0][1] > 0 else -1)
-            self._core = _shared(tuple([(atom, own // factor) for atom, own in self.terms]), 0), factor
+            if self.constant:
+                self._core = self.shifts[0].core
+            elif self.terms[0][1] == 1:
+                self._core = self, 1
+            else:
+                factor = math.gcd(*[factor for _, factor in self.terms]) * (1 if self.terms[0][1] > 0 else -1)
+                self._core = _shared(tuple([(atom, own // factor) for atom, own in self.terms]), 0), factor
         return self._core
 
     @property
     def alignment(self) -> tuple[int, int]:
         """How many low bits are known, and what they are."""
-        if self._alignment is None:
+        if self._alignment is None and self.constant:
+            count, value = self.shifts[0].alignment
+            self._alignment = count, value + self.constant & (1 << count) - 1
+        elif self._alignment is None:
             self._alignment = _known_low_bits(self)
             for atom, factor in self.terms:
                 if atom.kind == "low":  # as in n - n % 64
                     width = min(64, atom.args[1] + trailing_zeros(factor))
+                    if width <= self._alignment[0]:
+                        continue
                     inner = reduced(self, width)
                     count, value = (width, inner) if isinstance(inner, int) else _known_low_bits(inner)
                     if min(count, width) > self._alignment[0]:
@@ -133,6 +158,7 @@ class Linear:
 
 
 Number = int | Linear
+Shifts = dict[int, Linear]  # the forms that have the same terms, by their constants
 
 _serials = itertools.count()  # only their order counts
 
@@ -144,7 +170,26 @@ def next_serial() -> int:
 
 def _shared(terms: Terms, constant: int) -> Linear:
     forms = terms[-1][0].forms
-    return forms.get((terms, constant)) or forms.setdefault((terms, constant), Linear(terms, constant))
+    first = forms.get(terms) or forms.setdefault(terms, _first_form(terms))
+    return _shifted(first, constant) if constant else first
+
+
+def _shifted(form: Linear, constant: int) -> Linear:
+    shifts = form.shifts
+    first = shifts[0]
+    return shifts.get(constant) or Linear(
+        first.terms, constant, first.secret, first.pointer, first.depth, first.gates, shifts
+    )
+
+
+def _first_form(terms: Terms) -> Linear:
+    secret = pointer = False
+    depth = gates = 0
+    for atom, _ in terms:
+        if type(known := atom.known) is Bits:
+            secret, pointer = secret or known.secret != 0, pointer or known.pointer
+        depth, gates = (atom.depth if atom.depth > depth else depth), (atom.gates if atom.gates > gates else gates)
+    return Linear(terms, 0, secret, pointer, depth, gates, {})
 
 
 def trailing_zeros(value: int) -> int:
@@ -155,8 +200,7 @@ def _known_low_bits(form: Linear) -> tuple[int, int]:
     count, value = 64, form.constant
     for atom, factor in form.terms:
         ones, unknown, _ = masks(atom.known)
-        own = trailing_zeros(unknown)
-        count, value = min(count, own + trailing_zeros(factor)), value + ones * factor
+        count, value = min(count, trailing_zeros(unknown * factor)), value + ones * factor
     return count, value & mask(count)
 
 
@@ -215,7 +259,8 @@ def lone_atom(value: object) -> Atom | None:
 def plus(value: Number, constant: int) -> Number:
     if isinstance(value, int):
         return value + constant & WORD
-    return _shared(value.terms, (value.constant + constant + HALF & WORD) - HALF)
+    total = (value.constant + constant + HALF & WORD) - HALF
+    return value.shifts.get(total) or _shifted(value, total)
 
 
 def add(a: Number, b: Number, factor: int = 1) -> Number:
@@ -224,12 +269,19 @@ def add(a: Number, b: Number, factor: int = 1) -> Number:
         return plus(a, factor * b)
     if isinstance(a, int) and factor == 1:
         return plus(b, a)
-    if isinstance(a, Linear) and factor == -1 and a.terms == b.terms:
-        return a.constant - b.constant & WORD
-    factors = {} if isinstance(a, int) else dict(a.terms)
-    for atom, own in b.terms:
-        factors[atom] = factors.get(atom, 0) + factor * own
-    return _total(factors, (a if isinstance(a, int) else a.constant) + factor * b.constant)
+    newest, second = b.terms[-1][0], b.shifts[0]
+    if isinstance(a, int):
+        first, constant = None, a + factor * b.constant
+    else:
+        first, constant = a.shifts[0], a.constant + factor * b.constant
+        newest = newest if newest.serial > a.terms[-1][0].serial else a.terms[-1][0]
+    total = newest.sums.get((first, second, factor))
+    if total is None:
+        factors = dict(first.terms) if first else {}
+        for atom, own in b.terms:
+            factors[atom] = factors.get(atom, 0) + factor * own
+        total = newest.sums[first, second, factor] = _total(factors, 0)
+    return plus(total, constant) if constant else total
 
 
 def subtract(a: Number, b: Number) -> Number:
@@ -250,16 +302,26 @@ def _total(factors: dict[Atom, int], constant: int) -> Number:
             whole, count = atom.args
             others = _total({other: own for other, own in factors.items() if other is not atom}, constant)
             return add(others, subtract(whole, low_bits(whole, count)), factor >> count)
+        if atom.kind == "quotient" and not factor % atom.args[1]:  # n / 15 * 15 is n - n % 15
+            whole, divisor = atom.args
+            others = _total({other: own for other, own in factors.items() if other is not atom}, constant)
+            return add(others, subtract(whole, remainder(whole, divisor)), factor // divisor)
         terms.append((atom, factor))
     if not terms:
         return constant & WORD
     if len(terms) > 1:
-        terms.sort(key=lambda term: term[0].serial)
+        terms.sort(key=_serial_of)
     return _shared(tuple(terms), (constant + HALF & WORD) - HALF)
+
+
+def _serial_of(term: tuple[Atom, int]) -> int:
+    return term[0].serial
 
 
 def reduced(form: Linear, width: int) -> Number:
     """The simplest form that agrees with this one in its low `width` bits."""
+    if len(form.terms) == 1 and form.terms[0][1] == 1 and form.terms[0][0].kind != "low":
+        return _shifted(form, (form.constant + (1 << width - 1) & (1 << width) - 1) - (1 << width - 1))
     factors: dict[Atom, int] = {}
     constant, half, pending = form.constant, 1 << width - 1, list(form.terms)
     while pending:
@@ -272,7 +334,10 @@ def reduced(form: Linear, width: int) -> Number:
     terms = [(atom, half - (half - factor) % (2 * half)) for atom, factor in factors.items() if factor % (2 * half)]
     if not terms:
         return constant & mask(width)
-    terms.sort(key=lambda term: term[0].serial)
+    if any(atom.kind == "quotient" and not factor % atom.args[1] for atom, factor in terms):
+        simpler = from_terms(terms, constant)
+        return simpler & mask(width) if isinstance(simpler, int) else reduced(simpler, width)
+    terms.sort(key=_serial_of)
     return _shared(tuple(terms), (constant + half) % (2 * half) - half)
 
 
@@ -298,6 +363,15 @@ def high_bits(form: Linear, count: int) -> Linear:
     atom = lone_atom(form)
     width = atom.bounds[1].bit_length() if atom and 0 <= atom.bounds[0] <= atom.bounds[1] <= WORD else 64
     return derived("high", anything(max(width - count, 1), form.secret, form.pointer), form, count)
+
+
+def quotient(form: Linear, divisor: int) -> Linear:
+    """Of a public number, by one that is at least 2."""
+    return derived("quotient", anything((WORD // divisor).bit_length()), form, divisor)
+
+
+def remainder(form: Linear, divisor: int) -> Linear:
+    return derived("remainder", anything((divisor - 1).bit_length()), form, divisor)
 
 
 def condition(kind: str, *args: Any) -> Linear:
@@ -337,12 +411,15 @@ def substituted(value: Number, atom: Atom, replacement: Number) -> Number:
     return total
 
 
-def atoms_in(value: Number) -> list[Atom]:
-    """Its atoms, each followed by those that it is a function of."""
+def atoms_in(value: Number) -> tuple[Atom, ...]:
+    """Its atoms, and then those that they are functions of."""
     if isinstance(value, int):
-        return []
-    inner = (arg for atom, _ in value.terms for arg in atom.args if isinstance(arg, Linear))
-    return [*(atom for atom, _ in value.terms), *(atom for arg in inner for atom in atoms_in(arg))]
+        return ()
+    first = value.shifts[0]
+    if first._atoms is None:
+        inner = (arg for atom, _ in value.terms for arg in atom.args if isinstance(arg, Linear))
+        first._atoms = (*[atom for atom, _ in value.terms], *[atom for arg in inner for atom in atoms_in(arg)])
+    return first._atoms
 
 
 def is_from_globals(form: Linear) -> bool:

@@ -4,6 +4,7 @@ It describes the memories of two calls word by word, and is ordered and joined w
 """
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 
 from ctcheck.taint import tuning
@@ -19,6 +20,7 @@ from ctcheck.taint.domains.regions import (
     PAGE,
     PAGE_BITS,
     WORDS,
+    Data,
     Layout,
     Page,
     Region,
@@ -31,6 +33,16 @@ _LAST = WORDS - 1
 _SYMBOLIC = frozenset((Linear, Pack))
 
 Change = Callable[[Value], Value]
+
+
+class _Results(dict[Value, Value]):
+    """Of a change, for each word that it has been asked about."""
+
+    def __init__(self, change: Change) -> None:
+        self._change = change
+
+    def __missing__(self, word: Value) -> Value:
+        return self.setdefault(word, self._change(word))
 
 
 class Memory:
@@ -55,6 +67,14 @@ class Memory:
         other = Memory(self.layout)
         other.pages, other.spreads, other.views = self.pages.copy(), self.spreads, self.views
         other.saves, other.windows = self.saves, self.windows
+        self.owned.clear()
+        return other
+
+    def only_globals(self) -> "Memory":
+        """A copy in which the stack may hold anything. It says nothing true of buffers and the heap."""
+        other, region_of = Memory(self.layout), self.layout.region_of
+        other.pages = {key: page for key, page in self.pages.items() if isinstance(region_of(key), Data)}
+        other.spreads = {**self.spreads, self.layout.stack: ANY_WORD}
         self.owned.clear()
         return other
 
@@ -109,7 +129,7 @@ class Memory:
                 first, last = constraints.range(add(distance, size))  # small terms, so their sum has not wrapped
                 end = min(high + most, last) if -FARTHEST < first <= last < FARTHEST else high + most
                 start, end = window.origin + low, window.origin + end
-                if any(start >> PAGE_BITS <= key <= end >> PAGE_BITS for key in window.used):
+                if _meets(window.used, start, end):
                     self.update(window, start, end, lambda old: ANY_WORD, constraints)
 
     def _present(self, region: Region, at: int, constraints: Constraints) -> Value:
@@ -120,12 +140,11 @@ class Memory:
         return word
 
     def read(self, region: Region, at: int, size: int, constraints: Constraints) -> Value:
-        skip, page, index = (
-            at & 7,
-            self.pages.get(at >> PAGE_BITS) or self.page(region, at >> PAGE_BITS),
-            at >> 3 & _LAST,
-        )
-        count = skip + size + 7 >> 3
+        page = self.pages.get(at >> PAGE_BITS) or self.page(region, at >> PAGE_BITS)
+        skip, index = at & 7, at >> 3 & _LAST
+        count, word = skip + size + 7 >> 3, page[index]
+        if count == 1 and type(word) not in _SYMBOLIC and word is not ABSENT:
+            return word if size == 8 and type(word) is int else _field(word, skip, size)
         words = tuple(page[index : index + count])
         if len(words) < count or ABSENT in words:
             words = tuple([self._present(region, each, constraints) for each in range(at - skip, at + size, 8)])
@@ -141,7 +160,8 @@ class Memory:
     ) -> None:
         """A `weak` write is of a value that covers the old one too, for a store that may have gone elsewhere."""
         skip, page, index = at & 7, self.owned.get(at >> PAGE_BITS), at >> 3 & _LAST
-        if at in self.saves or ((skip or size != self.layout.word) and self._saves_in(at, at + size)):
+        word_size = self.layout.word
+        if at & -word_size in self.saves or (at % word_size + size > word_size and self._saves_in(at, at + size)):
             self._overwrite_saves(at, at + size, weak)
         if self.views or type(region) is View:
             self.tell_others(region, at, at + size, value, constraints)
@@ -149,6 +169,9 @@ class Memory:
             self.forget(region, plus(region.base, at - region.origin), size, constraints)
         if page and not (skip or size & 7) and type(value) not in _SYMBOLIC and index + (size >> 3) <= WORDS:
             page[index : index + (size >> 3)] = _words(value, size)
+            return
+        if page and size == 8 and not skip and type(value) is Linear:
+            page[index] = value
             return
         done = 0
         while done < size:
@@ -220,7 +243,7 @@ class Memory:
         for view in self.views if region is stack or isinstance(region, View) else ():
             if view is not region:
                 low, high = seen_from(view, region, start, end, constraints)
-                if any(low >> PAGE_BITS <= key <= high >> PAGE_BITS for key in view.used):
+                if _meets(view.used, low, high):
                     self._overwrite_saves(low, high, weak=True)
                     self.update(view, low & -8, high + 7 & -8, lambda old: ABSENT, constraints)
 
@@ -230,7 +253,7 @@ class Memory:
         if page is None or start >> PAGE_BITS != end - 1 >> PAGE_BITS:
             return False
         words = set(page[start >> 3 & _LAST : (end - 1 >> 3 & _LAST) + 1])
-        return all(type(old) is Bits and leq_bits(word, old) for old in words)
+        return all(map(_is_within, itertools.repeat(word), words))
 
     def _keys(self, region: Region, start: int, end: int) -> Sequence[int]:
         keys = range(start >> PAGE_BITS, (end - 1 >> PAGE_BITS) + 1)
@@ -240,7 +263,7 @@ class Memory:
 
     def update(self, region: Region, start: int, end: int, change: Change, constraints: Constraints) -> None:
         """Apply `change` to each word, and keep its result for the bytes from `start` to `end`."""
-        once, whole_pages = functools.cache(change), dict[int, Page]()
+        once, whole_pages = _Results(change).__getitem__, dict[int, Page]()
         for key in self._keys(region, start, end) if start < end else ():
             old, first = self.page(region, key), key << PAGE_BITS
             low, high = max(start - first, 0), min(end - first, PAGE)
@@ -340,6 +363,12 @@ class Memory:
                     self.owned.pop(key, None)
 
 
+def _meets(keys: set[int], start: int, end: int) -> bool:
+    """Whether one of those pages holds a byte from `start` to `end`, or the one after."""
+    pages = range(start >> PAGE_BITS, (end >> PAGE_BITS) + 1)
+    return not keys.isdisjoint(pages) if end - start < tuning.HUGE else any(key in pages for key in keys)
+
+
 def _may_point(word: Value) -> bool:
     if isinstance(word, Pack):
         return is_pointer(word.rest) or any(content.pointer for _, _, content in word.fields)
@@ -356,6 +385,10 @@ def seen_from(other: Region, region: Region, start: int, end: int, constraints: 
         return other.start, other.end
     shift = other.origin - region.origin
     return max(start + shift + low, other.start), min(end + shift + high, other.end)
+
+
+def _is_within(word: Plain, old: Value) -> bool:
+    return type(old) is Bits and leq_bits(word, old)
 
 
 @functools.cache

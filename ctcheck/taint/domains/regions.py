@@ -273,6 +273,12 @@ class Layout:
         """With a group, the address may lie outside it, as it does with the 64 of `a[n - 64]` folded in."""
         return plus(self.bias(group or self.image.group_of(address), is_low), address)
 
+    def any_address(self, address: int, mark: int) -> Linear:
+        """Stands for any address of code that leaves room for the mark. A jump to it goes to `address`."""
+        root = base(None, mark + 1, 0, (0, self.highest), narrow=self.is_narrow)
+        self._groups[root.terms[0][0]] = address, address
+        return root
+
     def in_image(self, pointer: Number) -> InImage | None:
         root, offset = split_base(pointer)
         if root not in self._groups:

@@ -82,6 +82,8 @@ def _exact(kind: str, width: int, numbers: list[Number], constraints: Constraint
         return constraints.truncated(add(b, chooser, gap), width) if is_small and isinstance(gap, int) else None
     if kind in ("and", "or") and numbers[0] is numbers[1]:
         return constraints.truncated(numbers[0], width)
+    if kind in ("and", "or") and isinstance(numbers[1], int):
+        return symbolic.with_high_bits(constraints, kind, width, numbers[0], numbers[1])
     total = symbolic.as_sum(kind, numbers)
     return None if total is None else constraints.truncated(total, width)
 

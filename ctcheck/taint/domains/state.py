@@ -67,7 +67,9 @@ class State:
     def clobber(self, registers: int, depth: int) -> None:
         """The function in that frame has written the registers with these bits."""
         if registers & self.unsaved:
-            saved = sum({save.bit for save in self.memory.saves.values() if save.depth == depth})
+            saved = 0
+            for save in self.memory.saves.values():
+                saved |= save.bit if save.depth == depth else 0
             self.unsaved &= ~registers | saved
 
     def forget_locals(self, first: int, registers: Iterable[str], unused: range) -> None:

@@ -7,6 +7,7 @@ from ctcheck.isa.operations import WHOLE_ARGUMENTS, mask
 from ctcheck.taint import tuning
 from ctcheck.taint.domains.bits import Bits, anything, between, bits, masks
 from ctcheck.taint.domains.constraints import Constraints
+from ctcheck.taint.domains.division import divided, high_product, shifted_product
 from ctcheck.taint.domains.intervals import window
 from ctcheck.taint.domains.joins import Joiner
 from ctcheck.taint.domains.linear import (
@@ -224,9 +225,19 @@ def _or(constraints: Constraints, width: int, a: Number, b: Number) -> Number | 
         return constraints.truncated(moved, width)
     if not _possible_ones(a, width, constraints) & _possible_ones(b, width, constraints):
         return constraints.wrapped(add(a, b), width)
+    if isinstance(b, int) and (result := with_high_bits(constraints, "or", width, a, b)) is not None:
+        return result
     if isinstance(b, int) and not b & b + 1:
         return constraints.truncated(plus(subtract(a, constraints.truncated(a, b.bit_length())), b), width)
     return constraints.truncated(a, width) if a is b else None
+
+
+def with_high_bits(constraints: Constraints, kind: str, width: int, a: Number, b: int) -> Number | None:
+    """An `and` that clears all the bits from one upwards, or an `or` that sets them, keeps the number below it."""
+    kept = (b if kind == "and" else ~b) & mask(width)
+    if not kept or kept & kept + 1:
+        return None
+    return plus(constraints.truncated(a, kept.bit_length()), 0 if kind == "and" else mask(width) - kept)
 
 
 def _xor(constraints: Constraints, width: int, a: Number, b: Number) -> Number | None:
@@ -241,7 +252,10 @@ def _xor(constraints: Constraints, width: int, a: Number, b: Number) -> Number |
 
 
 def _shift_right(constraints: Constraints, width: int, a: Number, count: Number) -> Number | None:
-    return shifted_right(constraints.truncated(a, width), count, constraints) if isinstance(count, int) else None
+    if not isinstance(count, int):
+        return None
+    low = constraints.truncated(a, width)
+    return (count < width and shifted_product(low, count, constraints)) or shifted_right(low, count, constraints)
 
 
 def _shift_right_signed(constraints: Constraints, width: int, a: Number, count: Number) -> Number | None:
@@ -272,6 +286,18 @@ def _monotone(bounds: Callable[..., tuple[int, int]]) -> Callable[..., Number | 
     return rule
 
 
+def _by_constant(kind: str, otherwise: Callable[..., Number | None]) -> Callable[..., Number | None]:
+    def rule(constraints: Constraints, width: int, a: Number, b: Number) -> Number | None:
+        number, constant = (b, a) if kind == "mul_high" and isinstance(a, int) else (a, b)
+        if not isinstance(constant, int):
+            return otherwise(constraints, width, a, b)
+        low = constraints.truncated(number, width)
+        exact = high_product(low, constant, width, constraints) if kind == "mul_high" else divided(kind, low, constant)
+        return exact or otherwise(constraints, width, a, b)
+
+    return rule
+
+
 _RULES: dict[str, Callable[..., Number | None]] = {
     "and": _and,
     "or": _or,
@@ -284,6 +310,7 @@ _RULES: dict[str, Callable[..., Number | None]] = {
     "divide": _monotone(lambda width, a, a_most, b, b_most: (a // b_most if b else 0, a_most // (b or 1))),
     "remainder": _monotone(lambda width, a, a_most, b, b_most: (0, min(a_most, b_most - 1) if b else a_most)),
 }
+_RULES |= {kind: _by_constant(kind, _RULES[kind]) for kind in ("mul_high", "divide", "remainder")}
 
 
 def _copy(constraints: Constraints, width: int, value: Value) -> Value | None:

@@ -134,6 +134,14 @@ class Invariant:
         """How many more it can run, if that is known."""
         return None if self.bounds[self.count] == EVERYTHING else self.bounds[self.count][1] + 1
 
+    def settle(self, state: State) -> None:
+        """A path that has left the loop may know the count. What moved with it is then a constant again."""
+        rounds, count = state.constraints.constant(self.count), self.count.terms[0][0]
+        for location in (*self.context.arch.registers, *self.variables) if rounds is not None else ():
+            value = state.held(location)
+            if rounds is not None and type(value) is Linear and count in atoms_in(value) and not value.secret:
+                state.put(location, substituted(value, count, rounds))
+
     def _set(self, location: Location, value: Value) -> None:
         self.variables[location] = None
         self.head.put(location, value)

@@ -6,11 +6,12 @@ from typing import Protocol
 
 from ctcheck.code.graph import Graph
 from ctcheck.isa.ir import Operand
+from ctcheck.isa.operations import signed
 from ctcheck.taint import tuning
 from ctcheck.taint.budget import Cost
 from ctcheck.taint.context import Context
-from ctcheck.taint.domains.linear import Linear, next_serial, split_base
-from ctcheck.taint.domains.state import Paths, State
+from ctcheck.taint.domains.linear import Linear, next_serial, split_base, subtract
+from ctcheck.taint.domains.state import Paths, State, each_of
 from ctcheck.taint.domains.values import Value, resolved
 from ctcheck.taint.fixpoint.heap import LatestBlocks
 from ctcheck.taint.fixpoint.invariants import Invariant, Test
@@ -45,6 +46,7 @@ class Loop:
         self.arrivals: list[State] = []
         self.tests: list[Test] | None = None
         self._blocks = blocks or (LatestBlocks(walker.context.layout) if walker.context.plan.is_careful else None)
+        self._spare_rounds = tuning.SPARE_ROUNDS
         self._strayings = strayings  # how often its paths have entered it anew
         self._may_part = strayings < (tuning.MOST_STRAYINGS if walker.context.plan.is_careful else 1)
 
@@ -77,24 +79,52 @@ class Loop:
         most_work = self.budget.spent + tuning.WORK_PER_STEP * limit.steps
         self.tests = None
         if before and head not in plan.loops and (earlier := self.walker.context.invariants.get(self._place())):
-            inside = self._widen(Invariant.like(earlier, self._for_head(before)), strays, Cost(0, 1))
+            inside = self._widen(Invariant.like(earlier, self._for_head(before)), strays, Cost(0, 1)) or {}
         while head in inside and (state := self._round(inside, before, strays)):
             rounds, forks = rounds + 1, forks + bool(inside or (len(self.arrivals) > 1 and self._blocks))
             limit = tuning.BRIEF if limit is tuning.BRIEF_NEST and rounds > tuning.MOST_LAYERS else limit
             self.walker.send_all(paths, inside, self.graph)
             is_spent = forks >= limit.forks or log.steps - start >= limit.steps or self.budget.spent >= most_work
+            is_ending = is_spent and before and not forks and self._ends_soon(before, state)
             # A relation shows only until its sums have grown too long to keep, so such a loop is widened at once.
-            if before and (is_spent or (head not in plan.loops and guess_relations(before, state, self._live()))):
+            if (
+                before
+                and not is_ending
+                and (is_spent or (head not in plan.loops and guess_relations(before, state, self._live())))
+            ):
                 if not forks:
                     log.hints.long_loops.add(head)
-                invariant = Invariant(self.walker.context, before, self._for_head(state), self.dead)
-                inside = self._widen(invariant, strays, Cost(log.steps - start, forks))
-                break
+                may_go_on = is_spent and not forks and self._may_go_on(limit)
+                invariant = Invariant(self.walker.context, before, self._for_head(state.copy()), self.dead)
+                widened = self._widen(invariant, strays, Cost(log.steps - start, forks), may_go_on)
+                if widened is not None:
+                    inside = widened
+                    break
+                limit, start, self.tests, is_spent = tuning.UNCOUNTED, log.steps, None, False
+                most_work = self.budget.spent + tuning.WORK_PER_UNCOUNTED_STEP * limit.steps
             before, inside = state.copy() if is_spent or self._blocks else None, {head: [state]}
         self.walker.send_all(paths, inside, self.graph)
         if strays:
             Loop(self.walker, self.graph, head, self._strayings + 1, self._blocks).run(strays)
             self.walker.send_all(paths, strays, self.graph)
+
+    def _ends_soon(self, before: State, after: State) -> bool:
+        """A guess from one round, by how much nearer the two sides of a test have come. Widening takes rounds too."""
+        graph, program = self.graph, self.walker.context.program
+        inside = (start for start in graph.order[self.span.start : self.span.stop] if start in graph.blocks)
+        exits = (each for each in inside if any(graph.position[to] not in self.span for to in graph.successors[each]))
+        for sides in filter(None, (program.block(graph.blocks[start]).compared for start in exits)):
+            old, new = (_gap(state, *sides) for state in (before, after))
+            if old is not None and new is not None and old != new and 0 <= new / (old - new) <= self._spare_rounds:
+                self._spare_rounds -= 1
+                return True
+        return False
+
+    def _may_go_on(self, limit: Cost) -> bool:
+        """Not if that has once been in vain."""
+        in_vain = self.log.hints.endless_loops
+        in_vain.update([self.head] * (limit is tuning.UNCOUNTED))
+        return self.head not in in_vain and self.head not in self.walker.context.plan.loops
 
     def _for_head(self, state: State) -> State:
         if self._blocks:
@@ -104,7 +134,8 @@ class Loop:
     def _place(self) -> object:
         return self.head, *(frame.call_site for frame in self.walker.context.frames)
 
-    def _widen(self, invariant: Invariant, strays: Paths, spent: Cost) -> Paths:
+    def _widen(self, invariant: Invariant, strays: Paths, spent: Cost, may_go_on: bool = False) -> Paths | None:
+        """None if unrolling `may_go_on`, and no test bounds the count. Only the loop's own values then show its end."""
         context, log, head = self.walker.context, self.log, self.head
         context.widening.append(head)
         log.hints.widened.setdefault(head, None)
@@ -115,8 +146,13 @@ class Loop:
             invariant.learn(self.tests)
             if back is None or invariant.covers(back):
                 break
+            if may_go_on and not (invariant.rounds or paths or invariant.turning_points[invariant.count]):
+                context.widening.pop()
+                return None
             invariant.widen(back)
         context.widening.pop()
+        for _, state in each_of(paths):
+            invariant.settle(state)
         context.widenings[place := self._place()] += bool(spent.forks)
         is_due = context.widenings[place] >= (
             1 if context.deepest_nesting >= tuning.DEEP_NEST else tuning.MANY_WIDENINGS
@@ -208,3 +244,9 @@ class Loop:
         pairs = ((resolved(x, a.constraints), resolved(y, b.constraints)) for _, x, y in self._changes(a, b))
         roots = ((split_base(x)[0], split_base(y)[0]) for x, y in pairs if type(x) is Linear and type(y) is Linear)
         return not any(x and y and x is not y for x, y in roots)
+
+
+def _gap(state: State, *operands: Operand) -> int | None:
+    a, b = (state.registers.get(each) if isinstance(each, str) else each for each in operands)
+    gap = subtract(a, b) if isinstance(a, int | Linear) and isinstance(b, int | Linear) else None
+    return signed(gap, 64) if isinstance(gap, int) else None

@@ -17,7 +17,9 @@ from ctcheck.taint.domains.bits import Bits, anything, is_pointer, leq_bits
 from ctcheck.taint.domains.linear import Linear, atoms_in, fresh, next_serial
 from ctcheck.taint.domains.state import Location, Paths, State, each_of
 from ctcheck.taint.domains.values import Pack, Value, plain, secret_bits
+from ctcheck.taint.fixpoint.attempts import take_back
 from ctcheck.taint.fixpoint.footprint import Footprint
+from ctcheck.taint.fixpoint.operands import Accesses
 
 Enter = Callable[[int, State], Paths]
 
@@ -39,7 +41,6 @@ class Summaries:
     def __init__(self, context: Context, enter: Enter) -> None:
         self._context, self._enter = context, enter
         self._known: dict[object, list[Summary]] = {}
-        self._made: list[list[Summary]] = []  # for each summary in order, the list that it was added to
         self._calls = Counter[object]()
         self._steps: dict[int, int] = {}  # of the last call of each function
         self._misses = Counter[int]()  # summaries that were made of it, less those that were used
@@ -71,7 +72,8 @@ class Summaries:
         context = self._context
         if context.plan.is_careful or context.image.is_go or len(context.frames) < 2:
             return False
-        return _is_plain(state) and all(each is self._footprint or each.allows_summaries for each in context.observers)
+        others = (each for each in context.observers if each is not self._footprint)
+        return _is_plain(state) and all(each.allows_summaries and type(each) is not Accesses for each in others)
 
     def _fits(self, summary: Summary, state: State) -> bool:
         entry, constraints = summary.entry, state.constraints
@@ -107,7 +109,7 @@ class Summaries:
         context, log, tokens, entry = self._context, self._context.log, self._tokens_here(), state.copy()
         is_huge = self._steps[target] >= tuning.LEAST_BLURRED and len(known) >= tuning.MISSES_BEFORE_BLURRING
         blurred = self._blur(entry, known[-1]) if is_huge else frozenset()
-        made = len(self._made)
+        made = len(context.summaries)
         entry.registers.update({name: token for token, name in tokens.items()})
         before = log.leaks.copy(), log.doubts.copy(), log.leftovers.copy(), context.budget.limit, len(context.detours)
         first, steps, events = next_serial(), log.steps, (context.aborted, context.effects)
@@ -136,14 +138,11 @@ class Summaries:
             summary = Summary(entry, inputs, blurred, outputs, destination, outcome.unsaved, steps, blame)
             if self._spares_saves(summary, state):
                 known.append(summary)
-                self._made.append(known)
+                context.summaries.append(known)
                 self._misses[target] += 1
                 return summary
         log.leaks, log.doubts, log.leftovers, context.budget.limit, _ = before
-        while len(self._made) > made:  # these may count on a finding that is no longer in the log
-            self._made.pop().pop()
-        while len(context.detours) > before[4]:
-            context.detours.pop()
+        take_back(context, before[4], made)
         self._misses[target] += tuning.MOST_MISSES // (1 if is_quiet else 2)  # a finding is new only once
         return None
 

@@ -29,8 +29,10 @@ from ctcheck.taint.domains.linear import (
 from ctcheck.taint.domains.secrets import only_outcome
 from ctcheck.taint.domains.state import Paths, State, each_of
 from ctcheck.taint.domains.values import Value, number
+from ctcheck.taint.fixpoint.cancelling import Cancelling
 from ctcheck.taint.fixpoint.invariants import Test
 from ctcheck.taint.fixpoint.loops import Loop
+from ctcheck.taint.fixpoint.portable import PortableSummaries
 from ctcheck.taint.fixpoint.summaries import Summaries
 from ctcheck.taint.log import LEFT, PathEndedError, Side
 from ctcheck.taint.models.call import Call, Model
@@ -52,7 +54,8 @@ class Walker:
         self.log = context.log
         self.interpreter = interpreter
         self._resolver = interpreter.access.resolver
-        self._summaries = Summaries(context, self._enter)
+        self._summaries = PortableSummaries(context, self._enter, Summaries(context, self._enter).call)
+        self._cancelling = Cancelling(context, self._run_function)
         self._depth = 0
         self._joins = Counter[int]()
 
@@ -137,7 +140,7 @@ class Walker:
             return self._run_model(target, model, state)
         if self.context.image.is_code(target):
             self.log.functions[target] = None
-            return self._run_function(target, state)
+            return self._cancelling.run(target, state)
         outcomes = Paths()
         self.context.effects += self.context.image.ifunc_at(target) is not None
         for implementation in self._implementations(target, state):
@@ -297,7 +300,7 @@ class Walker:
         if state.restored:
             self._check_restored(block, state)
         try:
-            self.interpreter.run_block(block, state)
+            self.interpreter.run_block(block, state, graph.order[0] in self._cancelling.named)
         except PathEndedError:
             return
         context.step = len(block.steps)
@@ -354,14 +357,16 @@ class Walker:
         cases: list[Constraints | None] = [constraints, constraints]
         is_test = False
         if truth.secret:
-            is_named = isinstance(truth, Linear) and self.context.plan.names_secrets
+            is_named = self.context.plan.names_secrets or graph.order[0] in self._cancelling.named
             if is_named and isinstance(truth, Linear) and (decided := only_outcome(truth, constraints)) is not None:
                 return [(sides[decided], state)]
             self.context.reveal("branch", state)
         elif isinstance(truth, Linear):
+            leaves = loop is not None and any(graph.position[side] not in loop.span for side in sides)
+            for atom in atoms_in(truth) if leaves else ():
+                atom.is_index = True
             if loop and loop.tests is not None:
-                is_test = any(graph.position[side] not in loop.span for side in sides)
-                loop.tests.append(Test(truth, constraints, is_test))
+                loop.tests.append(Test(truth, constraints, is_test := leaves))
             if (decided := constraints.constant(truth)) is not None:
                 return [(sides[decided & 1], state)]
             self.context.budget.spent += tuning.FORK_WORK

@@ -16,22 +16,31 @@ from ctcheck.taint.domains.ranges import AccessRange
 from ctcheck.taint.domains.regions import ABSENT, PAGE_BITS, WORDS, Region
 from ctcheck.taint.domains.state import State
 from ctcheck.taint.domains.transfer import transfer
-from ctcheck.taint.domains.values import Pack, Value, insert, named, plain, resolved, secret_bits
+from ctcheck.taint.domains.values import Pack, Value, insert, plain, resolved, secret_bits
 from ctcheck.taint.observers import Observer
 from ctcheck.taint.semantics import effects
 from ctcheck.taint.semantics.access import Access
+from ctcheck.taint.semantics.naming import Names
 
 
 class Interpreter:
     def __init__(self, context: Context, access: Access) -> None:
         self.context = context
         self.access = access
+        self._names = Names(context)
         self._word_bits = 8 * context.layout.word
+        self._all: list[Observer] = []
         self._stepwise: list[Observer] = []
+        self._hearing: list[Observer] = []  # of every access
 
-    def run_block(self, block: Block, state: State) -> None:
-        observers = self._stepwise = [observer for observer in self.context.observers if observer.is_stepwise]
-        run = self._run_with_names if self.context.plan.names_secrets else self.run
+    def run_block(self, block: Block, state: State, names_secrets: bool = False) -> None:
+        context = self.context
+        if context.observers != self._all:
+            self._all = context.observers.copy()
+            self._stepwise = [observer for observer in context.observers if observer.is_stepwise]
+            self._hearing = [observer for observer in context.observers if observer.hears_accesses]
+        observers = self._stepwise
+        run = self._run_with_names if context.plan.names_secrets or names_secrets else self.run
         if not observers:
             run(block.steps, state)
         for instruction in block.by_instruction if observers else ():
@@ -52,7 +61,7 @@ class Interpreter:
         pages, canaries, observers, tables = (
             memory.pages,
             self.context.layout.canaries,
-            self._stepwise,
+            self._hearing,
             self.context.results,
         )
         for index, (code, out, a, b, c, table, op) in enumerate(steps):
@@ -64,6 +73,8 @@ class Interpreter:
                 value = tables[table].get((get(a, a),))
             elif code == PURE:
                 value = tables[table].get(tuple(map(get, op.args, op.args)))
+            elif code == NAME and (type(value := registers[out]) is int or type(value) is Linear):
+                continue
             else:
                 if code <= NAMING_LOAD and type(pointer := get(a)) is Linear and (region := pointer.region):
                     at, size = pointer.at + b, op[1] >> 3
@@ -74,7 +85,10 @@ class Interpreter:
                             page = pages.get(at >> PAGE_BITS) if size == 8 and not at & 7 else None
                             if not page or (value := page[at >> 3 & WORDS - 1]) is ABSENT:
                                 value = memory.read(region, at, size, state.constraints)
-                            if (code == LOAD or (type(value) is Bits and value.secret)) and at not in memory.saves:
+                            is_final = code == LOAD or (
+                                value.secret if type(value) is Bits else type(value) is not Linear or not value.gates
+                            )
+                            if is_final and at not in memory.saves:
                                 registers[out] = value
                                 continue
                         elif region.writable and (value := get(c, c)) not in canaries:
@@ -116,7 +130,8 @@ class Interpreter:
 
     def compute(self, op: Op, results: dict[object, Value], state: State) -> Value:
         kind, width, _, names, lane = op
-        args: Any = tuple([state.registers[name] if isinstance(name, str) else name for name in names])
+        get: Any = state.registers.get
+        args: Any = tuple(map(get, names, names))
         types = set(map(type, args))
         value: Value | None = None
         if kind == "address":
@@ -148,10 +163,9 @@ class Interpreter:
             register = self.context.arch.link_register if out == POPPED else out
             if op.width == self._word_bits and (save := state.memory.save_at(pointer, register)):
                 value = self._restore(state, save, value)
-            elif code == NAMING_LOAD and isinstance(value, Bits) and not value.secret:
-                value = self._name_in_memory(
-                    state, pointer, named(field(value, 0, op.width), op.width, state.constraints), op.width
-                )
+            elif code == NAMING_LOAD and isinstance(value, Bits) and not value.secret and self._names.is_wanted():
+                value = self._names.give(field(value, 0, op.width), op.width, state.constraints)
+                self._name_in_memory(state, pointer, value, op.width)
             registers[out] = resolved(value, state.constraints)
         elif code in (STORE, SAVE):
             pointer, value = self._address(state, a, b), registers[c] if isinstance(c, str) else c
@@ -159,8 +173,8 @@ class Interpreter:
             if op.width == self._word_bits and (code == SAVE or value in self.context.layout.canaries):
                 self._note_save(state, pointer, c, value)
         elif code == NAME:
-            if isinstance(value := registers[out], Bits | Pack):
-                registers[out] = named(value, a, state.constraints)
+            if isinstance(value := registers[out], Bits | Pack) and self._names.is_wanted():
+                registers[out] = self._names.give(value, a, state.constraints)
         else:
             args = [registers[name] if isinstance(name, str) else name for name in op.args]
             result = effects.EFFECTS[op.kind](self.access, state, op.width, *args)
@@ -176,7 +190,7 @@ class Interpreter:
         return symbolic.apply("add", 64, (pointer, offset & WORD), state.constraints)
 
     def _observe(self, state: State, pointer: Number, region: Region, at: int, size: int, writing: bool) -> None:
-        for observer in self._stepwise:
+        for observer in self._hearing:
             observer.access(state, [AccessRange(region, at, at + size, 1, range(at, at + size), pointer)], writing)
 
     def load(self, state: State, pointer: Value, size: int) -> Value:

@@ -12,7 +12,7 @@ from ctcheck.taint.domains.bits import Bits
 from ctcheck.taint.domains.constraints import Constraints
 from ctcheck.taint.domains.frames import ANY_FRAME
 from ctcheck.taint.domains.intervals import Interval
-from ctcheck.taint.domains.linear import Linear, Number, add, fresh, reduced, split_base, subtract
+from ctcheck.taint.domains.linear import Linear, Number, add, atoms_in, fresh, reduced, split_base, subtract
 from ctcheck.taint.domains.ranges import AccessRange
 from ctcheck.taint.domains.regions import FARTHEST, NULL_PAGE, Allocation, Argument, Data, HeapBlock, InImage, Region
 from ctcheck.taint.domains.solver import tight_range
@@ -46,6 +46,8 @@ class Resolver:
             address = fresh(address)
         elif isinstance(address, Linear) and self.layout.word < 8:  # addresses wrap at the word's size
             address = reduced(address, 8 * self.layout.word)
+        for atom in (*atoms_in(address), *atoms_in(size)):
+            atom.is_index = True
         forms = [address]
         is_exact_slot = self.stack.depth_of(address) is not None and self._stack_region(state, address)[1]
         if not is_exact_slot:
