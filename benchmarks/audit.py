@@ -29,6 +29,18 @@ from ctcheck.target import Settings, Target
 BATCH = 25
 BUDGET = 600_000  # steps of the engine for one generated function
 PLAIN = Settings()
+# Generated functions are small, and would otherwise get no summaries.
+LOWERED = (
+    "LEAST_SUMMARISED",
+    "LEAST_BLURRED",
+    "CALLS_BEFORE_SUMMARY",
+    "LEAST_PORTABLE",
+    "PORTABLE_WORK",
+    "CAREFUL_PORTABLE_WORK",
+    "COARSE_WORK",
+    "FINE_SUMMARIES",
+    "WORK_PER_WASTE",
+)
 
 Outcome = tuple[str, Report]
 
@@ -37,8 +49,8 @@ def of_batch(
     batch: generated.Batch, arch: str, seed: int, pairs: int, most_steps: int, claims: Settings = PLAIN
 ) -> list[Outcome]:
     compiler, folder = generated.COMPILERS[seed * 7 % len(generated.COMPILERS)], Path(tempfile.mkdtemp())
-    usual = tuning.LEAST_SUMMARISED, tuning.LEAST_BLURRED, tuning.CALLS_BEFORE_SUMMARY
-    tuning.LEAST_SUMMARISED = tuning.LEAST_BLURRED = tuning.CALLS_BEFORE_SUMMARY = 1  # generated functions are small
+    usual = {name: getattr(tuning, name) for name in LOWERED}
+    vars(tuning).update(dict.fromkeys(LOWERED, 1))
     try:
         binary, outcomes = generated.build(batch, arch, compiler, folder), []
         for number, contract in enumerate(batch.contracts):
@@ -48,7 +60,7 @@ def of_batch(
             outcomes.append((f"seed {seed}, {arch} {compiler}: {contract}", report))
         return outcomes
     finally:
-        tuning.LEAST_SUMMARISED, tuning.LEAST_BLURRED, tuning.CALLS_BEFORE_SUMMARY = usual
+        vars(tuning).update(usual)
         shutil.rmtree(folder)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from benchmarks.generated.expressions import below, condition, element, value
-from benchmarks.generated.scope import SIZES, Scope, Weights
+from benchmarks.generated.scope import SIZES, Scope, Weights, fixed_array
 from benchmarks.generated.simple import assign, assignment, writable
 
 
@@ -142,6 +142,38 @@ def repeated_call(scope: Scope) -> None:
     )
 
 
+def moving_operands(scope: Scope) -> None:
+    """Calls on one part of an array after another, which get a portable summary. Some of the parts overlap."""
+    name, words = scope.unit.global_name("kernel"), scope.unit.local_name("words")
+    element, secret = scope.one_of("u8", "u16", "u32", "u64"), scope.chance(0.6)
+    operands = [replace(fixed_array(each, element, 4, secret), roots=frozenset([words])) for each in ("p", "q")]
+    with scope.function(f"CALLED u64 {name}({element} *p, {element} *q, u64 a, u64 s)", operands) as inner:
+        for _ in range(scope.rng.randint(1, 3)):
+            inner.write(scope.one_of("", "", f"if ({condition(inner)}) ") + assignment(inner))
+    number = scope.one_of("2", "(u8)a")
+    places = [(0, 4), (8, 4), (4, 8), *((scope.rng.randrange(9), scope.rng.randrange(9)) for _ in range(3))]
+    calls = [f"s = {name}({words} + {first}, {words} + {second}, {number}, s);" for first, second in places]
+    calls.insert(scope.rng.randint(3, 5), f"{words}[{scope.rng.randrange(12)}] = ({element}){value(scope, secret, 0)};")
+    scope.write(
+        f"{element} {words}[12] = {{1, 2, ({element})a, ({element}){value(scope, secret, 0)}}};", " ".join(calls)
+    )
+    scope.arrays.append(fixed_array(words, element, 12, secret))
+
+
+def remainder(scope: Scope) -> None:
+    width, divisor = scope.one_of("u16", "u32", "u64"), scope.one_of(3, 5, 7, 15, 136)
+    scope.write(f"a += ({width})hide({value(scope, False, 1)}) {scope.one_of('%', '%', '/')} {divisor}u;")
+
+
+def counted_from_secret(scope: Scope) -> None:
+    """The secret cancels in the test that ends the loop."""
+    first, step = scope.unit.local_name("first"), scope.unit.local_name("step")
+    scope.write(
+        f"const u64 {first} = hide({scope.recent(scope.secrets)} & 63);",
+        f"for (u64 {step} = {first}; hide({step}) != hide({first} + 3); {step}++) s += {step};",
+    )
+
+
 STATEMENTS: Weights = {
     buffering: 2,
     same_place: 4,
@@ -154,4 +186,7 @@ STATEMENTS: Weights = {
     once: 0.5,
     level: 1,
     repeated_call: 5,
+    moving_operands: 5,
+    remainder: 1.5,
+    counted_from_secret: 0.5,
 }

@@ -19,7 +19,7 @@ from ctcheck.taint.verify import verify
 from ctcheck.target import RandomSource, Release, Settings, Target
 
 CASES = Path(__file__).with_name("false_proofs")
-LINE = re.compile(r"^// expect (\S+) \| (.+?) \| with ([^|\n]+?)(?: \| flags --random-source (\w+))?$", re.M)
+LINE = re.compile(r"^// expect (\S+) \| (.+?) \| with ([^|\n]+?)(?: \| flags (--\S+ \S+))?$", re.M)
 
 
 def cases():
@@ -62,10 +62,12 @@ def release(function, at, *numbers):
     return Release(function=function, at=at, reason="it is published", **places)
 
 
-@pytest.mark.parametrize(("path", "answers", "contract", "command", "source"), list(cases()))
-def test_verdict(built, path, answers, contract, command, source):
+@pytest.mark.parametrize(("path", "answers", "contract", "command", "flag"), list(cases()))
+def test_verdict(built, path, answers, contract, command, flag):
     releases = tuple(release(*line.split()) for line in re.findall(r"^// release (.*)", path.read_text(), re.M))
-    settings = Settings(random_sources=(RandomSource(source),) if source else (), releases=releases)
+    option, _, given = flag.partition(" ")
+    sources = (RandomSource(given),) if option == "--random-source" else ()
+    settings = Settings(random_sources=sources, releases=releases, budget=float(given) if option == "--budget" else 1)
     try:
         result = verify(Target((built(path, command),), parse(contract), settings=settings))
         given = {result.verdict, *(f"{result.verdict}:{finding.kind}" for finding in result.findings)}

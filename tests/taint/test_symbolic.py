@@ -77,6 +77,27 @@ def test_a_remainder_is_bounded_however_it_is_computed():
     assert constraints.range(apply("sub", 64, (n, rounded), constraints)) == (0, 63)
 
 
+@pytest.mark.parametrize("seed", range(300))
+def test_a_product_and_a_shift_count_as_a_quotient_only_where_they_are_one(seed):
+    rng = random.Random(seed)
+    divisor, width, most_bits = rng.choice((3, 5, 7, 15, 17, 136, 3329)), rng.choice((32, 64)), rng.randint(4, 64)
+    count = rng.randrange(divisor.bit_length())
+    factor = ((1 << width + count) // divisor + rng.choice((1, 1, 1, 0, 2))) & mask(width)
+    steps = [("mul_high", width, factor), ("shift_right", width, count)]
+    if width == 32 and rng.random() < 0.5:
+        steps = [("mul", 64, factor), ("shift_right", 64, 32 + count)]
+    steps.append(("mul", width, rng.choice((divisor, -divisor & mask(width)))))
+    constraints, top = Constraints(), mask(most_bits)
+    for number in (top, max(top - top % divisor - 1, 0), top - top % divisor, rng.getrandbits(most_bits)):
+        value, concrete = (name := fresh(anything(most_bits))), number
+        known = constraints.assuming(apply("equal", 64, (name, number), constraints), True)
+        for kind, size, constant in steps:
+            value = apply(kind, size, (value, constant), constraints)
+            concrete = evaluate(kind, size, 0, [concrete & mask(size), constant])
+            assert_holds(value, concrete, constraints)
+            assert_holds(value, concrete, known)
+
+
 def test_a_signed_test_of_the_low_half_leaves_the_rest_free():
     constraints, x = Constraints(), fresh(anything(64))
     constraints = constraints.assuming(apply("less_signed", 32, (x, 5), constraints), True)

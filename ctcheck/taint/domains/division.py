@@ -20,7 +20,9 @@ def high_product(number: Number, factor: int, width: int, constraints: Constrain
     if not _is_plain(number) or not isinstance(number, Linear) or factor < _LEAST_RECIPROCAL:
         return None
     exact = _as_quotient(number, factor, width, constraints)
-    return derived("scaled", anything(64 + factor.bit_length() - width), number, factor, width) if exact is None else exact
+    return (
+        derived("scaled", anything(64 + factor.bit_length() - width), number, factor, width) if exact is None else exact
+    )
 
 
 def shifted_product(value: Number, count: int, constraints: Constraints) -> Number | None:

@@ -123,7 +123,7 @@ class PortableSummaries:
 
     def _described(self, target: int, state: State) -> Call | None:
         context, frame = self._context, self._context.frames[-1]
-        if context.image.is_go or state.overrun or state.unmodelled or len(context.frames) < 2:
+        if context.image.is_go or context.blame or state.overrun or state.unmodelled or len(context.frames) < 2:
             return None
         if not (isinstance(frame.base, Linear) and frame.base.region and _is_at(context, frame.return_address)):
             return None
