@@ -33,7 +33,7 @@ def test_bytes_come_from_a_file_beside_the_contract(tmp_path):
 def test_calls_in_sequence_share_their_names():
     contract = parse("ctx = create(1); sign(ctx, secret k[32], k) -> 0; finish(ctx) -> out r[8]")
     create, sign, finish = contract.calls
-    assert (create.binds, sign.returns, finish.result.name, contract.function) == ("ctx", 0, "r", "finish")
+    assert (*create.binds, sign.returns, finish.result.name, contract.function) == ("ctx", 0, "r", "finish")
     assert sign.arguments[0] == Returned("ctx")
     assert sign.arguments[1] is sign.arguments[2]
 

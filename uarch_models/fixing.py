@@ -3,7 +3,19 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ctcheck.contract import Argument, Buffer, Constant, Interior, Loaded, Scalar, Size
+from ctcheck.contract import (
+    Argument,
+    Buffer,
+    ByValue,
+    Constant,
+    Interior,
+    Loaded,
+    Scalar,
+    Size,
+    Stored,
+    Structure,
+    Typed,
+)
 from ctcheck.target import Target
 
 
@@ -18,16 +30,38 @@ def with_values(target: Target, values: Mapping[str, int]) -> Target:
         return replace(buffer, size=fixed_size(buffer.size))
 
     def fixed(argument: Argument) -> Argument:
-        if isinstance(argument, Scalar) and not argument.secret and argument.name in values:
-            return Constant(values[argument.name])
-        if isinstance(argument, Interior):
-            return Interior(fixed(argument.base), fixed_size(argument.offset))
-        if isinstance(argument, Loaded):
-            return Loaded(fixed(argument.pointer))
-        return sized(argument) if isinstance(argument, Buffer) else argument
+        match argument:
+            case Scalar(name, False) if name in values:
+                return Constant(values[name])
+            case Buffer():
+                return sized(argument)
+            case Interior(base, offset):
+                return Interior(fixed(base), fixed_size(offset))
+            case Loaded(pointer):
+                return Loaded(fixed(pointer))
+            case Typed(value, type):
+                return Typed(fixed(value), type)
+            case Structure():
+                return members(argument)
+            case Stored():
+                return stored(argument)
+            case ByValue(Structure() as structure, home):
+                return ByValue(members(structure), home)
+        return argument
+
+    def members(structure: Structure) -> Structure:
+        return Structure(tuple(map(fixed, structure.members)))
+
+    def stored(pointer: Stored) -> Stored:
+        return Stored(members(pointer.structure), pointer.home)
 
     calls = tuple(
-        replace(call, arguments=tuple(map(fixed, call.arguments)), result=call.result and sized(call.result))
+        replace(
+            call,
+            arguments=tuple(map(fixed, call.arguments)),
+            result=call.result and sized(call.result),
+            fills=tuple(map(stored, call.fills)),
+        )
         for call in target.contract.calls
     )
     return replace(target, contract=replace(target.contract, calls=calls))

@@ -13,12 +13,12 @@ from ctcheck.algebra.lowering import gather, lower, pointer
 from ctcheck.algebra.memory import Byte, Memory, Region, StopError, bytes_of
 from ctcheck.algebra.terms import Term, Value, bits, is_a
 from ctcheck.binary.image import Image
-from ctcheck.contract import Argument, Call, Contract
+from ctcheck.contract import Call, Contract
 from ctcheck.isa.ir import Op
 from ctcheck.isa.machines import architecture
 from ctcheck.isa.operations import OPERATIONS, mask
 from ctcheck.platform import library
-from ctcheck.platform.arguments import Caller, symbol_address
+from ctcheck.platform.placement import kept_inside, place_call
 
 MAX_STEPS = 100_000
 MAX_WHOLE_STEPS = 5_000_000  # where loops are proved by induction
@@ -53,26 +53,6 @@ class Watcher(Protocol):
     def stored(self, word: Value) -> Value: ...
 
 
-class _SymbolicCaller(Caller[Value]):
-    def __init__(self, image: Image, memory: Memory, named: Mapping[str, Value]) -> None:
-        self._image, self._memory, self._named = image, memory, named
-
-    def number(self, value: int) -> Value:
-        return value
-
-    def named(self, name: str) -> Value:
-        return self._named[name]
-
-    def symbol(self, name: str) -> Value:
-        return self._memory.address(symbol_address(self._image, name))
-
-    def add(self, base: Value, term: Value, factor: int) -> Value:
-        return lower("add", 64, 0, [base, lower("mul", 64, 0, [term, factor & mask(64)])])
-
-    def load(self, pointer: Value) -> Value:
-        return self._memory.load(pointer, 8)
-
-
 class SymbolicMachine:
     """One path. `choices` says which way to go at each fork; past its end the first way is taken and recorded.
 
@@ -102,6 +82,7 @@ class SymbolicMachine:
         self.fits_contract = True  # as far as can be seen, each call returns what its `-> N` says
         self._named = {**entry.scalars, **{name: pointer(region) for name, region in self.buffers.items()}}
         self._calls = contract.calls  # those that have not returned
+        self._kept_inside = list(kept_inside(image, contract))
         self._next: int | None = None  # the address of the next instruction, within a call
         self._code = Code(image)
         self._lowered: Results = {}
@@ -181,31 +162,28 @@ class SymbolicMachine:
         self.choices += [0] * (len(self.forks) - len(self.choices))
         return self.choices[len(self.forks) - 1]
 
-    def _argument(self, argument: Argument) -> Value:
-        return _SymbolicCaller(self.image, self.memory, self._named).value_of(argument)
-
     def start(self) -> None:
         """Enters the next call of the contract. `run` does this when it needs to."""
         call = self._calls[0]
         function = self.image.lookup(call.function).address
-        arguments = [self._argument(argument) for argument in call.arguments]
-        result = self._argument(call.result) if call.result else None
-        self._frame = Frame(self.image, function, arguments, result, self.registers, self.memory)
+        self._frame = Frame(self.image, place_call(self.image, call), self._named, self.registers, self.memory)
         self._lowered.clear()  # what was learnt of the stack's alignment is void
         self._next = function
         if self._frame.is_go:
             self.notes.add(GO_ASSUMPTION)
 
     def _leave(self, call: Call) -> None:
-        self.returned = self._frame.result()
+        results = self._frame.results()
+        self.returned = results[0]
         self._calls = self._calls[1:]
         if (
             call.returns is not None
             and terms.zero(terms.subtract(bits(self.returned, 0, 32), call.returns % 2**32)) == 0
         ):
             self.fits_contract = False
-        if call.binds:
-            self._named[call.binds] = self.returned
+        self._named.update(zip(call.binds, results, strict=False))
+        for member, home, offset in () if self._calls else self._kept_inside:
+            self.buffers[member.name].write(0, self.buffers[home.name].read(offset, member.size.constant))
 
     def _step(self, address: int) -> int | None:
         """Runs the instruction at `address`, and gives the address of the next, or None if the call has returned."""

@@ -23,7 +23,7 @@ from ctcheck.algebra.trials import example_input, meets_requires, trial_inputs
 from ctcheck.binary.image import Image, load
 from ctcheck.errors import INTERRUPTED, InputError, Interrupted
 from ctcheck.parallel import map_keeping_finished
-from ctcheck.platform.calls import require_placeable
+from ctcheck.platform.placement import require_placeable
 from ctcheck.target import Target
 
 _MAX_FLAGS = 3

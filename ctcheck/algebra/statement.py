@@ -3,7 +3,8 @@
 import copy
 import functools
 import itertools
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 
 from ctcheck.algebra import terms
 from ctcheck.algebra.conditions import Bytes, Later, Meaning, Reader, refuse_carets, truths_of
@@ -131,7 +132,17 @@ class Statement:
 
     def _requires(self, entry: Entry) -> list[Value]:
         names = self._names(entry.scalars, functools.partial(_reader, entry.buffers))
-        return truths_of(self.claim.requires, self.claim.lets, names)
+        return [*truths_of(self.claim.requires, self.claim.lets, names), *self._fixed_bits(entry)]
+
+    def _fixed_bits(self, entry: Entry) -> Iterator[Value]:
+        """What the contract's `where` says, as one truth for each run of bits in a byte."""
+        contents = {**entry.buffers, **{name: bytes_of(value, 8) for name, value in entry.scalars.items()}}
+        for name, fixed in self.contract.fixed.items():
+            for byte, mask_of_byte in enumerate(fixed.mask.to_bytes(len(contents[name]), "little")):
+                for run in re.finditer("1+", f"{mask_of_byte:08b}"[::-1]):
+                    found, width = gather([contents[name][byte]]), len(run[0])
+                    wanted = fixed.ones >> 8 * byte + run.start() & mask(width)
+                    yield terms.zero(terms.subtract(terms.bits(found, run.start(), width), wanted))
 
     def names_after(self, buffers: Mapping[str, Sequence[Byte]], returned: Value) -> dict[str, Meaning]:
         before, after = (functools.partial(_reader, source) for source in (self.entry.buffers, buffers))

@@ -1,13 +1,13 @@
 """Two runs that agree on everything public, made in step, in the world that a proof has assumed."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from random import Random
 from typing import NamedTuple
 
 from ctcheck.contract import WORD, Call
 from ctcheck.execute.blocks import Block, block_at, instruction_at
-from ctcheck.execute.call import arguments_of
+from ctcheck.execute.call import entered
 from ctcheck.execute.identity import HARDWARE_CAPABILITIES
 from ctcheck.execute.memory import Memory, StopError
 from ctcheck.platform.calls import RETURN, CallPlan, plan_call
@@ -96,19 +96,13 @@ class Pair:
         """That call has, and this was its stack pointer on entry."""
 
     def _call(self, call: Call) -> None:
-        function, name = self.image.lookup(call.function).address, self.arch.stack_pointer
-        self.begin(function)
-        stack = self.runs[0].registers[name]
-        for run in self.runs:
-            plan, entry = run.enter(function, *arguments_of(call, run, run.named))
-        address = function
-        while address != RETURN:
-            address = self._step(address)
-        self.returned(plan, entry)
-        for run in self.runs:
-            run.registers[name] = stack
-            if call.binds:
-                run.named[call.binds] = run.read(plan.result, entry)
+        address = self.image.lookup(call.function).address
+        self.begin(address)
+        with ExitStack() as calls:
+            for run in self.runs:
+                calls.enter_context(entered(run, call, run.named))
+            while address != RETURN:
+                address = self._step(address)
 
     def _step(self, address: int) -> int:
         if address in self._special:

@@ -9,6 +9,7 @@ from ctcheck.binary import files
 from ctcheck.binary.demangle import last_word, spellings
 from ctcheck.binary.image import Image
 from ctcheck.binary.lookup import matches
+from ctcheck.binary.prototypes import debug_place
 from ctcheck.binary.symbols import STB_LOCAL, STT_FUNC
 from ctcheck.binary.unit import Unit
 
@@ -38,7 +39,7 @@ def copies(image: Image, name: str) -> list[Copy]:
         for each in matches(image.linker, stored):
             is_local, is_clone = each.entry.binding == STB_LOCAL, bool(re.search(_REWRITTEN, stored))
             if is_local and not is_clone and not image.is_go:
-                unit, place = _debug_place(image, each.address) or (None, 0)
+                unit, place = debug_place(image, each.address) or (None, 0)
                 is_clone = not (unit and unit.subprograms and unit.subprograms.has_declared_arguments(name, place))
             twins = tuple(other for other in _names_at(image, each.address) if _declared(other) != _declared(stored))
             found[each.address] = Copy(each.address, is_local, is_clone and (stored != name or is_local), twins)
@@ -89,7 +90,7 @@ def inlined_among(image: Image, name: str, addresses: Iterable[int]) -> int | No
     """The first of these instructions that belongs to an inlined copy of the function."""
     known: dict[Unit, list[tuple[int, int]]] = {}
     for address in addresses:
-        if debug := _debug_place(image, address):
+        if debug := debug_place(image, address):
             unit, place = debug
             if unit not in known:
                 known[unit] = unit.subprograms.inlined(name) if unit.subprograms else []
@@ -100,16 +101,5 @@ def inlined_among(image: Image, name: str, addresses: Iterable[int]) -> int | No
 
 def argument_register(image: Image, name: str, address: int, index: int) -> int | None:
     """DWARF's number for the register in which a clone takes one of the declared arguments."""
-    debug = _debug_place(image, address)
+    debug = debug_place(image, address)
     return debug[0].subprograms.argument_register(name, debug[1], index) if debug and debug[0].subprograms else None
-
-
-def argument_sizes(image: Image, address: int) -> tuple[int, ...] | None:
-    """As debug information gives them. Any but an integer or a pointer has 0."""
-    unit, place = _debug_place(image, address) or (None, 0)
-    return unit.subprograms.argument_sizes(image.stored_name(address), place) if unit and unit.subprograms else None
-
-
-def _debug_place(image: Image, address: int) -> tuple[Unit, int] | None:
-    placed = image.linker.space.at(address)
-    return (placed.unit, placed.unit.debug_address(placed.section, address)) if placed and placed.unit else None

@@ -41,7 +41,7 @@ class Lines:
         if self._unreadable:
             return None
         try:
-            for unit in self._units_around(address):
+            for unit in map(self._dwarf.get_CU_at, self.units_around(address)):
                 if unit.cu_offset not in self._rows:
                     self._rows[unit.cu_offset] = sorted(self._run(unit))
                 rows = self._rows[unit.cu_offset]
@@ -78,9 +78,10 @@ class Lines:
         stated = [] if self._file.is_object else extents(unit.get_top_DIE())
         return stated or [(0, 1 << 64)]
 
-    def _units_around(self, address: int) -> Iterator[Any]:
-        yield from (self._dwarf.get_CU_at(unit) for start, end, unit in self._listed if start <= address < end)
-        yield from (self._dwarf.get_CU_at(unit) for start, end, unit in self._unlisted if start <= address < end)
+    def units_around(self, address: int) -> Iterator[int]:
+        """The offset of each compilation unit that may hold it."""
+        yield from (unit for start, end, unit in self._listed if start <= address < end)
+        yield from (unit for start, end, unit in self._unlisted if start <= address < end)
 
     def _run(self, unit: Any) -> Iterator[_Row]:
         program = self._dwarf.line_program_for_CU(unit)

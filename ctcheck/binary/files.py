@@ -48,6 +48,7 @@ class File(ABC):
     arch: str
     is_object: bool
     word_bytes = 8
+    float_register_bytes = 0  # on RISC-V and Cortex-M: of the largest float that is passed in a register for floats
 
     def __init__(self, name: str, content: memoryview) -> None:
         self.name = name

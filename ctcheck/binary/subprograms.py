@@ -1,28 +1,29 @@
 """What DWARF says that a compiler did with a function: where it was inlined, and where its arguments went."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from elftools.dwarf.locationlists import LocationExpr, LocationParser
 
 from ctcheck.binary import files
-from ctcheck.binary.debug import extents, read_dwarf
+from ctcheck.binary.debug import Lines, extents, read_dwarf
+from ctcheck.binary.debug_types import POINTERS, RECORDS, attribute, name_of, plain, shape_of_type, target
+from ctcheck.binary.declarations import Parameter, Prototype
 from ctcheck.binary.demangle import last_word, spellings
+from ctcheck.contract.shapes import Shape
 
 _ORIGINS = ("DW_AT_abstract_origin", "DW_AT_specification")
 _NAMES = ("DW_AT_name", "DW_AT_linkage_name", "DW_AT_MIPS_linkage_name")
 _FIRST_REGISTER, _REGISTERS = 0x50, 32  # DW_OP_reg0 and those after it
 _NOT_CALLABLE = 3  # DW_CC_nocall
-_POINTERS = ("DW_TAG_pointer_type", "DW_TAG_reference_type", "DW_TAG_rvalue_reference_type")
-_ALIASES = [f"DW_TAG_{tag}" for tag in ("formal_parameter", "typedef", "const_type", "volatile_type", "restrict_type")]
-_FLOATING = (3, 4)
-_DEEPEST_TYPE = 64
+_FRAME_OFFSET = 0x91  # DW_OP_fbreg
+_SCOPES = ("DW_TAG_namespace", "DW_TAG_module", *RECORDS)
 
 
 class Subprograms:
-    def __init__(self, file: files.File) -> None:
-        self._file = file
+    def __init__(self, file: files.File, lines: Lines) -> None:
+        self._file, self._lines = file, lines
         self._named: dict[str, list[Any]] = {}
 
     def inlined(self, name: str) -> list[tuple[int, int]]:
@@ -44,31 +45,68 @@ class Subprograms:
             declared = _parameters(_origins(body)[:2][-1])[index : index + 1]
             for parameter in _parameters(body):
                 if declared and declared[0].offset in [each.offset for each in _origins(parameter)]:
-                    return self._register_on_entry(parameter, address)
+                    return _register(self._location(parameter, address))
         return None
 
-    def argument_sizes(self, name: str, address: int) -> tuple[int, ...] | None:
-        """Of the copy at an address, if it takes them as it was declared. Any but an integer or a pointer has 0."""
-        for body in self._bodies(name, address) if self.has_declared_arguments(name, address) else ():
-            return tuple(map(_integer_size, _parameters(_origins(body)[:2][-1])))
-        return None
-
-    def _register_on_entry(self, parameter: Any, address: int) -> int | None:
-        attribute, unit = parameter.attributes.get("DW_AT_location"), parameter.cu
-        if attribute is None:
+    def prototype(self, name: str, address: int) -> Prototype | None:
+        """Of the copy at an address. Only its own compilation unit is read."""
+        try:
+            units = (self.dwarf.get_CU_at(offset) for offset in self._lines.units_around(address))
+            for body in (each for unit in units for each in _functions_in(unit.get_top_DIE())):
+                if any(start == address for start, _ in extents(body)) and _is_named(body, name):
+                    return self._prototype(body, address)
+        except Exception:  # pyelftools fails in many ways on damaged DWARF, which then counts as none
             return None
+        return None
+
+    def _prototype(self, body: Any, address: int) -> Prototype | None:
+        """An assembler, and a compiler at -g1, name a function but say nothing of its parameters."""
+        origins, producer = _origins(body), name_of(body.cu.get_top_DIE(), "DW_AT_producer")
+        declaration = origins[:2][-1]
+        tags = [child.tag for child in declaration.iter_children()]
+        convention = max(attribute(each, "DW_AT_calling_convention") or 1 for each in origins)
+        if convention == _NOT_CALLABLE or "DW_TAG_GNU_formal_parameter_pack" in tags:
+            return None
+        if "DW_TAG_formal_parameter" not in tags:
+            return None
+        is_rust, own = "rustc" in producer, _parameters(body) if producer.startswith("GNU") else []
+        places = {_origins(each)[-1].offset: self._location(each, address) for each in own}
+
+        def shape(type: Any) -> Shape | None:
+            """Rust has a convention of its own for structures, and does not say which functions use it."""
+            found = shape_of_type(type)
+            return None if is_rust and found and found.is_structure else found
+
+        def parameter(entry: Any) -> Parameter:
+            type, place = plain(target(entry)), places.get(entry.offset, [])
+            pointee = partial(shape, target(type) if type and type.tag in POINTERS else None)
+            is_above = len(place) == 2 and place[0] == _FRAME_OFFSET and place[1] < 0x40
+            return Parameter(name_of(entry), shape(type), pointee, _register(place), is_above)
+
+        result = next((plain(target(each)) for each in origins if target(each)), None)
+        return Prototype(
+            tuple(map(parameter, _parameters(declaration))),
+            "DW_TAG_unspecified_parameters" in tags,
+            shape(result) if result and result.tag in RECORDS else None,
+            convention,
+        )
+
+    def _location(self, variable: Any, address: int) -> list[int]:
+        """The expression for where it is just before the instruction at an address. It is empty if there is none."""
+        location, unit = variable.attributes.get("DW_AT_location"), variable.cu
+        if location is None:
+            return []
         parser = LocationParser(self.dwarf.location_lists())
-        found: Any = parser.parse_from_attribute(attribute, unit["version"], parameter)
+        found: Any = parser.parse_from_attribute(location, unit["version"], variable)
         if isinstance(found, LocationExpr):
-            return _register(found.loc_expr)
-        top = unit.get_top_DIE().attributes
-        base = top["DW_AT_low_pc"].value if "DW_AT_low_pc" in top else 0
+            return list(found.loc_expr)
+        base = attribute(unit.get_top_DIE(), "DW_AT_low_pc") or 0
         for part in found:
             if hasattr(part, "base_address"):
                 base = part.base_address
             elif hasattr(part, "loc_expr") and part.begin_offset + (0 if part.is_absolute else base) == address:
-                return _register(part.loc_expr)
-        return None
+                return list(part.loc_expr)
+        return []
 
     def _bodies(self, name: str, address: int) -> Iterator[Any]:
         functions = (entry for entry in self._entries(name) if entry.tag == "DW_TAG_subprogram")
@@ -98,20 +136,12 @@ def _register(expression: list[int]) -> int | None:
     return number if 0 <= number < _REGISTERS else None
 
 
-def _integer_size(entry: Any) -> int:
-    """Of a parameter, or 0 if it is no integer or pointer."""
-    for _ in range(_DEEPEST_TYPE):
-        attributes = entry.attributes
-        if entry.tag in _POINTERS:
-            return int(entry.cu["address_size"])
-        if entry.tag in ("DW_TAG_base_type", "DW_TAG_enumeration_type"):
-            is_floating = "DW_AT_encoding" in attributes and attributes["DW_AT_encoding"].value in _FLOATING
-            size = attributes["DW_AT_byte_size"].value if "DW_AT_byte_size" in attributes else 0
-            return size if size in (1, 2, 4, 8) and not is_floating else 0
-        if entry.tag not in _ALIASES or "DW_AT_type" not in attributes:
-            break
-        entry = entry.get_DIE_from_attribute("DW_AT_type")
-    return 0
+def _functions_in(scope: Any) -> Iterator[Any]:
+    for entry in scope.iter_children():
+        if entry.tag == "DW_TAG_subprogram":
+            yield entry
+        elif entry.tag in _SCOPES:
+            yield from _functions_in(entry)
 
 
 def _origins(entry: Any) -> list[Any]:

@@ -148,7 +148,7 @@ class Unit(ABC):
             return None
         from ctcheck.binary.subprograms import Subprograms
 
-        return Subprograms(self.debug_file)
+        return Subprograms(self.debug_file, self._lines)
 
     @abstractmethod
     def landing(self, call: int) -> Landing | None:

@@ -1,6 +1,7 @@
 """The calls of a contract, with given values."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -12,7 +13,10 @@ from ctcheck.execute.blocks import Kind
 from ctcheck.execute.identity import Identity
 from ctcheck.execute.machine import STEP_LIMIT, ConcreteMachine, Visit
 from ctcheck.execute.memory import StopError
+from ctcheck.isa.building import ones
 from ctcheck.platform.arguments import Caller, symbol_address
+from ctcheck.platform.calls import CallPlan
+from ctcheck.platform.placement import Move, Placement, kept_inside, place_call
 
 Values = Mapping[str, int | bytes]
 LARGEST_BUFFER = 1 << 26
@@ -61,7 +65,7 @@ class Run:
 
 def place_arguments(machine: ConcreteMachine, contract: Contract, values: Values) -> dict[str, int]:
     """Each scalar's value and each buffer's address. A buffer without a value has its given bytes, or zeros."""
-    named = {scalar.name: _number(values.get(scalar.name, 0)) & WORD for scalar in contract.scalars}
+    named = {scalar.name: scalar.fixed.of(_number(values.get(scalar.name, 0)) & WORD) for scalar in contract.scalars}
     for buffer in contract.buffers:
         size = max(buffer.size.given(named), 0)
         if size > LARGEST_BUFFER:
@@ -69,7 +73,7 @@ def place_arguments(machine: ConcreteMachine, contract: Contract, values: Values
         content = values.get(buffer.name, buffer.content or b"")
         if isinstance(content, int):
             content = (content & (1 << 8 * size) - 1).to_bytes(size, "little")
-        named[buffer.name] = machine.memory.allocate(size, content, buffer.alignment)
+        named[buffer.name] = machine.memory.allocate(size, buffer.fixed.of_bytes(content), buffer.alignment)
     return named
 
 
@@ -78,7 +82,8 @@ def _number(value: int | bytes) -> int:
 
 
 class _ConcreteCaller(Caller[int]):
-    def __init__(self, machine: ConcreteMachine, named: Mapping[str, int]) -> None:
+    def __init__(self, placement: Placement, machine: ConcreteMachine, named: Mapping[str, int]) -> None:
+        super().__init__(placement)
         self._machine, self._named = machine, named
 
     def number(self, value: int) -> int:
@@ -93,16 +98,43 @@ class _ConcreteCaller(Caller[int]):
     def add(self, base: int, term: int, factor: int) -> int:
         return base + term * factor & WORD
 
-    def load(self, pointer: int) -> int:
-        return self._machine.memory.load(pointer, self._machine.arch.word_bytes)
+    def load(self, pointer: int, size: int) -> int:
+        return self._machine.memory.load(pointer, size)
+
+    def cut(self, value: int, start: int, size: int) -> int:
+        return value >> 8 * start & ones(8 * size)
+
+    def put(self, move: Move, value: int) -> None:
+        registers, value = self._machine.registers, value & ones(8 * move.size)
+        if isinstance(move.to, str):
+            registers[move.to] = (
+                registers[move.to] & ~(ones(8 * move.size) << 8 * move.offset) | value << 8 * move.offset
+            )
+        else:
+            base = self._named[move.to.name] if move.to else registers[self._machine.arch.stack_pointer]
+            self._machine.memory.store(base + move.offset, move.size, value)
 
 
-def arguments_of(
-    call: Call, machine: ConcreteMachine, named: Mapping[str, int]
-) -> tuple[list[int], int | None, tuple[int, ...]]:
-    """With the address for its result, if it has one, and the numbers of those that are wide."""
-    arguments = list(map(_ConcreteCaller(machine, named).value_of, call.arguments))
-    return arguments, named[call.result.name] if call.result else None, call.wide
+class Entered(NamedTuple):
+    """A call that is ready to run. `results` are there once it has."""
+
+    function: int
+    plan: CallPlan
+    stack: int
+    results: list[int]
+
+
+@contextmanager
+def entered(machine: ConcreteMachine, call: Call, named: dict[str, int]) -> Iterator[Entered]:
+    """Sets up a call, for the block to run. Then `named` gains those of its results that have names."""
+    placement, name, results = place_call(machine.image, call), machine.arch.stack_pointer, list[int]()
+    stack = machine.registers[name]
+    entry = machine.enter(placement.plan, placement.stack_end)
+    _ConcreteCaller(placement, machine, named).pass_arguments()
+    yield Entered(machine.image.lookup(call.function).address, placement.plan, entry, results)
+    machine.registers[name] = stack
+    results += (machine.read(slot, entry) for slot in placement.results)
+    named.update(zip(call.binds, results, strict=False))
 
 
 def execute(
@@ -132,12 +164,14 @@ def run_calls(machine: ConcreteMachine, contract: Contract, named: dict[str, int
     try:
         for call in contract.calls:
             last_call = len(machine.visits)
-            returned = machine.call(image.lookup(call.function).address, *arguments_of(call, machine, named))
-            if call.binds:
-                named[call.binds] = returned
+            with entered(machine, call, named) as made:
+                machine.run_call(made.function, made.plan, made.stack)
+            returned = made.results[0]
     except StopError as reason:
         stopped = Stop(str(reason), machine.address)
     outputs = {buffer.name: _content(machine, named, buffer) for buffer in contract.buffers}
+    for member, home, offset in () if stopped else kept_inside(image, contract):
+        outputs[member.name] = outputs[home.name][offset : offset + member.size.constant]
     return Run(outputs, returned, machine.steps, stopped, tuple(machine.visits), last_call)
 
 

@@ -54,15 +54,15 @@ class ConcreteMachine:
         self._trace, self._step_limit = trace, step_limit
         self._blocks: dict[int, Block] = {}
 
-    def call(
-        self, function: int, arguments: Sequence[int] = (), result: int | None = None, wide: tuple[int, ...] = ()
-    ) -> int:
-        """`result` is where a result in memory goes."""
-        stack = self.registers[self.arch.stack_pointer]
-        plan, entry = self.enter(function, arguments, result, wide)
+    def call(self, function: int, arguments: Sequence[int] = ()) -> int:
+        """Each argument is a word."""
+        plan, stack = plan_call(self.image, function), self.registers[self.arch.stack_pointer]
+        entry = self.enter(plan)
+        for index, value in enumerate(arguments):
+            self.write(plan.argument(index), value & ones(8 * self.arch.word_bytes))
         self.run(function)
         self.registers[self.arch.stack_pointer] = stack
-        return self.read(plan.result, entry)
+        return self.read(plan.result(len(arguments)), entry)
 
     def call_aside(self, function: int, arguments: Sequence[int] = ()) -> int:
         """A call that leaves every register as it was."""
@@ -72,19 +72,15 @@ class ConcreteMachine:
         finally:
             self.registers.update(saved)
 
-    def enter(
-        self, function: int, arguments: Sequence[int], result: int | None = None, wide: tuple[int, ...] = ()
-    ) -> tuple[CallPlan, int]:
-        """Sets the registers and the stack as the function expects to find them, and gives that stack pointer."""
-        arch, plan = self.arch, plan_call(self.image, function, len(arguments), result is not None, wide)
+    def enter(self, plan: CallPlan, stack_end: int = 0) -> int:
+        """Sets up all that a function expects to find but its arguments, and gives that stack pointer."""
+        arch = self.arch
         for name, role in arch.go_registers.items() if plan.is_go else ():
             self.registers[name] = self._goroutine if role == "goroutine" else 0
-        stack = (self.registers[arch.stack_pointer] - _ROOM_FOR_ARGUMENTS & -16) + arch.entry_misalignment
+        stack = (self.registers[arch.stack_pointer] - _ROOM_FOR_ARGUMENTS - stack_end & -16) + arch.entry_misalignment
         self.registers[arch.stack_pointer] = stack
-        upper_halves = [value >> 32 for value in arguments]
-        for slot, value in plan.placed(arguments, result, RETURN + arch.code_mark, upper_halves).items():
-            self.write(slot, value & ones(8 * arch.word_bytes))
-        return plan, stack
+        self.write(plan.return_address, RETURN + arch.code_mark)
+        return stack
 
     def read(self, slot: Slot, stack: int | None = None) -> int:
         """As on entry to a function, or to one that had that stack pointer."""
@@ -97,6 +93,10 @@ class ConcreteMachine:
             self.registers[slot] = value
         else:
             self.memory.store(self.registers[self.arch.stack_pointer] + slot, self.arch.word_bytes, value)
+
+    def run_call(self, function: int, plan: CallPlan, entry: int) -> None:
+        """One of a contract's calls, which has been entered with that plan and that stack pointer."""
+        self.run(function)
 
     def run(self, address: int) -> None:
         """Until control reaches `RETURN`."""

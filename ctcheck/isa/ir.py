@@ -82,6 +82,9 @@ class Convention:
     result_pointer: str  # where the address of a result in memory goes; it takes an argument's place if it is one
     callee_saved: tuple[str, ...]
     stack_arguments: int  # offset from the stack pointer on entry
+    passing: Literal["system_v", "microsoft", "arm64", "riscv", "arm32", "go"]  # its rules in `platform/passing.py`
+    further_results: tuple[str, ...] = ()  # for a result of several words
+    vector_count: str = ""  # tells a variadic function how many vector registers hold arguments
     vector_arguments: tuple[str, ...] = ()
     saved_vectors: tuple[str, ...] = ()
     saved_vector_bytes: int = 8  # a callee keeps so many of their low bytes
@@ -89,7 +92,6 @@ class Convention:
     # Where the `...` of a variadic function goes: like other arguments, all as integers, or all on the stack.
     variadics: Literal["usual", "integers", "stack"] = "usual"
     probe_size: str = ""  # holds the size of a large frame, for the helper that touches each of its pages
-    aligns_pairs: bool = False  # an argument of two words starts in an even register, and is never split
     extends_by_sign: bool = False  # a 32-bit argument, even an unsigned one
     has_leaf_copies: bool = False  # the C library's `memcpy` and its kind save none of their caller's registers
     other_arguments: tuple[str, ...] = ()  # where a function that was given another convention finds some

@@ -109,7 +109,7 @@ def build(target: Target, layout: Layout, classes: Sequence[InputClass], folder:
     references = {name: _reference(image, name, aliases) for name in (*source.symbol_names(target.contract), *marked)}
     sizes = {name: image.lookup(name).size for name in marked}
     (folder / source.DATA_FILE).write_bytes(source.data(layout, classes))
-    (folder / "contract.c").write_text(source.generate(target.contract, layout, classes, references, sizes, image.arch))
+    (folder / "contract.c").write_text(source.generate(target.contract, layout, classes, references, sizes, image))
     given = describe.inputs(image)
     inputs = [
         *(_aliased(unit, added, folder / f"unit-{index}.o") for index, (unit, added) in enumerate(aliases.items())),

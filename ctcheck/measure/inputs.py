@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ctcheck.contract import Buffer, Contract, Scalar
+from ctcheck.contract.shapes import aligned
 from ctcheck.errors import InputError, suggestion
 from ctcheck.measure.options import DEFAULT_PUBLIC_VALUE, Options
 
@@ -75,7 +76,7 @@ class Layout:
         return [cell for cell in self.cells if cell.role == role]
 
     def extent(self, *roles: str) -> int:
-        return _aligned(max((cell.end + GAP for cell in self.cells if cell.role in roles), default=0), 8)
+        return aligned(max((cell.end + GAP for cell in self.cells if cell.role in roles), default=0), 8)
 
     @property
     def has_secrets(self) -> bool:
@@ -91,10 +92,11 @@ class Layout:
         ]
         return max(grown)[1] if grown else None
 
-    def filled(self, contents: Mapping[Cell, bytes], background: bytes | None = None) -> bytes:
-        """The varied part, with the secret bytes of some cells replaced."""
-        varied = bytearray((self.image if background is None else background)[: self.extent("secret")])
+    def filled(self, contents: Mapping[Cell, bytes]) -> bytes:
+        """The varied part, with the secret bytes of some cells replaced. Fixed bits keep their values."""
+        varied = bytearray(self.image[: self.extent("secret")])
         for cell, content in contents.items():
+            content = cell.argument.fixed.of_bytes(content)
             for start, end in cell.secret_ranges():
                 varied[start:end] = content[start - cell.offset : end - cell.offset]
         return bytes(varied)
@@ -116,12 +118,12 @@ def lay_out(contract: Contract, options: Options, public: Mapping[str, int] = {}
         if cell.size < 0:
             raise InputError(f"{cell.argument.name} would have {cell.size} bytes. Set its length with --public NAME=N.")
         alignment = max(ALIGNMENT, cell.argument.alignment if isinstance(cell.argument, Buffer) else 0)
-        cells.append(Cell(cell.argument, _aligned(end, alignment), cell.size))
+        cells.append(Cell(cell.argument, aligned(end, alignment), cell.size))
         end = cells[-1].end + GAP
     if end > MAX_ARENA:
         raise InputError(f"the buffers of {contract.function} take {end:,} bytes. Measure it on at most {MAX_ARENA:,}.")
     source = random.Random(options.seed)
-    image = bytearray(source.randbytes(_aligned(end, ALIGNMENT)))
+    image = bytearray(source.randbytes(aligned(end, ALIGNMENT)))
     for cell in cells:
         argument = cell.argument
         if isinstance(argument, Scalar):
@@ -129,26 +131,30 @@ def lay_out(contract: Contract, options: Options, public: Mapping[str, int] = {}
             image[cell.offset : cell.end] = value.to_bytes(8, "little")
         elif argument.content is not None:
             image[cell.offset : cell.end] = argument.content
+        if argument.fixed.mask:
+            image[cell.offset : cell.end] = argument.fixed.of_bytes(bytes(image[cell.offset : cell.end]))
     return Layout(tuple(cells), bytes(image), options.seed, values)
 
 
 def default_value(scalar: Scalar) -> int:
-    return min(DEFAULT_PUBLIC_VALUE, scalar.maximum)
+    return scalar.fixed.of(min(DEFAULT_PUBLIC_VALUE, scalar.maximum))
 
 
 def _public_value(scalar: Scalar, public: Mapping[str, int]) -> int:
     value = public.get(scalar.name, default_value(scalar))
     if not 0 <= value <= scalar.maximum:
         raise InputError(f"--public sets {scalar.name} to {value}, but it must lie between 0 and {scalar.maximum}.")
+    if scalar.fixed.of(value) != value:
+        raise InputError(f"--public sets {scalar.name} to {value}, which does not meet its `where`.")
     return value
 
 
-def _aligned(offset: int, alignment: int) -> int:
-    return -(-offset // alignment) * alignment
-
-
 def secret_mask(layout: Layout) -> bytes:
-    return layout.filled({cell: b"\xff" * cell.size for cell in layout.with_role("secret")}, bytes(len(layout.image)))
+    """The bits in which secrets of all zeros and of all ones differ."""
+    zeros, ones = (
+        layout.filled({cell: byte * cell.size for cell in layout.with_role("secret")}) for byte in (b"\0", b"\xff")
+    )
+    return (int.from_bytes(zeros, "little") ^ int.from_bytes(ones, "little")).to_bytes(len(ones), "little")
 
 
 def typical_class(layout: Layout) -> InputClass:

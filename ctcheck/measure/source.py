@@ -3,20 +3,26 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ctcheck.contract import WORD, Call, Contract, Scalar, SymbolAddress
-from ctcheck.isa.machines import architecture
+from ctcheck.binary.image import Image
+from ctcheck.contract import WORD, Buffer, Call, Contract, Scalar, SymbolAddress
+from ctcheck.errors import InputError
 from ctcheck.measure.inputs import InputClass, Layout, secret_mask, slot_counts
 from ctcheck.platform.arguments import Caller
-from ctcheck.platform.calls import CallPlan
+from ctcheck.platform.placement import Move, Placement, place_call
 
 DATA_FILE = "inputs.bin"
 MARKER_PREFIX = "ctcheck_mark_"
+_EXTENSIONS = {32: '__attribute__((target("avx"))) ', 64: '__attribute__((target("avx512f"))) '}  # by a vector's size
 
 _PROLOGUE = f"""#include "harness.h"
-// Variadic, because that sets the register that such a function needs on x86-64, and changes nothing else.
-typedef uint64_t function(uint64_t, ...);
 #define BUFFER(offset) (uint64_t)(ctcheck_arena + offset)
 #define SCALAR(offset) *(uint64_t *)(ctcheck_arena + offset)
+#define PUT(place, size, value) __builtin_memcpy(place, &(uint64_t){{value}}, size)
+static inline uint64_t load(uint64_t address, size_t size) {{
+    uint64_t value = 0;
+    __builtin_memcpy(&value, (const void *)address, size);
+    return value;
+}}
 extern const unsigned char ctcheck_data[];
 __asm__(".pushsection .rodata\\n.balign 64\\nctcheck_data: .incbin \\"{DATA_FILE}\\"\\n.popsection");
 """
@@ -24,7 +30,7 @@ __asm__(".pushsection .rodata\\n.balign 64\\nctcheck_data: .incbin \\"{DATA_FILE
 # C cannot name x8, where AArch64 passes the address for a result in memory.
 _WITH_RESULT = """
 struct { uint64_t result, function; } ctcheck_pending;
-function ctcheck_with_result;
+void ctcheck_with_result(void);
 __asm__(".pushsection .text\\n.balign 4\\nctcheck_with_result:\\n"
         "adrp x16, ctcheck_pending\\nadd x16, x16, :lo12:ctcheck_pending\\nldp x8, x16, [x16]\\nbr x16\\n.popsection");
 """
@@ -53,14 +59,12 @@ def data(layout: Layout, classes: Sequence[InputClass]) -> bytes:
 
 
 class _Writer(Caller[str]):
-    """Its values are C expressions."""
+    """Writes one call. Its values are C expressions, and each register is a variable of that name."""
 
-    def __init__(self, contract: Contract, layout: Layout, symbols: Sequence[str]) -> None:
-        self._symbols = symbols
-        self._named = {call.binds: f"ctcheck_returned[{index}]" for index, call in enumerate(contract.calls)}
-        for cell in layout.cells:
-            macro = "SCALAR" if isinstance(cell.argument, Scalar) else "BUFFER"
-            self._named[cell.argument.name] = f"{macro}({cell.offset})"
+    def __init__(self, placement: Placement, named: Mapping[str, str], symbols: Sequence[str]) -> None:
+        super().__init__(placement)
+        self._named, self._symbols = named, symbols
+        self._statements: list[str] = []
 
     def number(self, value: int) -> str:
         return f"UINT64_C({value})"
@@ -74,8 +78,52 @@ class _Writer(Caller[str]):
     def add(self, base: str, term: str, factor: int) -> str:
         return f"({base} + {term} * {self.number(factor & WORD)})"
 
-    def load(self, pointer: str) -> str:
-        return f"(*(uint64_t *){pointer})"
+    def load(self, pointer: str, size: int) -> str:
+        return f"load({pointer}, {size})"
+
+    def cut(self, value: str, start: int, size: int) -> str:
+        return f"({value} >> {8 * start} & {self.number((1 << 8 * size) - 1)})"
+
+    def put(self, move: Move, value: str) -> None:
+        base = self._named[move.to.name] if isinstance(move.to, Buffer) else f"&{move.to or 'stack'}"
+        self._statements.append(f"PUT((char *){base} + {move.offset}, {move.size}, {value});")
+
+    def function(self, index: int, call: Call) -> str:
+        """Whatever the types are, the call passes words and then vectors, which C puts just where they belong.
+
+        It is variadic, because that sets the register that such a function needs on x86-64, and changes nothing else.
+        """
+        self.pass_arguments()
+        usual, moves = self.placement.plan.arch.convention, self.placement.moves
+        stacked = [f"stack[{at // 8}]" for at in range(usual.stack_arguments, self.placement.stack_end, 8)]
+        words = usual.arguments if stacked else _up_to_last_used(usual.arguments, moves) or usual.arguments[:1]
+        vectors = _up_to_last_used(usual.vector_arguments, moves)
+        size = 1 << (max([16, *(move.offset + move.size for move in moves if move.to in vectors)]) - 1).bit_length()
+        variables = ", ".join(
+            f"{name} = 0" for name in dict.fromkeys((*usual.arguments, usual.result_pointer, usual.result))
+        )
+        callee = self.symbol(call.function)
+        if call.result and not self.placement.plan.is_pointer_first:
+            self._statements.append(f"ctcheck_pending.result = {usual.result_pointer};")
+            self._statements.append(f"ctcheck_pending.function = {callee};")
+            callee = "(uint64_t)ctcheck_with_result"
+        result = "unsigned __int128" if len(call.binds) > 1 else "uint64_t"
+        types = ", ".join(["uint64_t"] * len(words) + ["vector"] * len(vectors))
+        lines = [
+            f"typedef uint64_t vector __attribute__((vector_size({size})));",
+            f"uint64_t stack[{self.placement.stack_end // 8 + 1}] = {{0}}, {variables};",
+            *(f"vector {name} = {{0}};" for name in vectors),
+            *self._statements,
+            f"{result} result = (({result} (*)({types}, ...)){callee})({', '.join((*words, *vectors, *stacked))});",
+            *[f"second_results[{index}] = result >> 64;"] * (len(call.binds) > 1),
+            "return result;",
+        ]
+        body = "".join(f"    {line}\n" for line in lines)
+        return f"{_EXTENSIONS.get(size, '')}static uint64_t call_{index}(void) {{\n{body}}}"
+
+
+def _up_to_last_used(registers: Sequence[str], moves: Sequence[Move]) -> Sequence[str]:
+    return registers[: max((registers.index(move.to) + 1 for move in moves if move.to in registers), default=0)]
 
 
 def generate(
@@ -84,23 +132,27 @@ def generate(
     classes: Sequence[InputClass],
     references: Mapping[str, Reference],
     secret_globals: Mapping[str, int],
-    arch: str,
+    image: Image,
 ) -> str:
     """`secret_globals` gives the size of each."""
-    is_pointer_first = CallPlan(machine := architecture(arch), machine.convention, by_pointer=True).is_pointer_first
-    lines = [_PROLOGUE, "" if is_pointer_first else _WITH_RESULT, *_symbols(references)]
-    lines.append(f"uint64_t ctcheck_returned[{len(contract.calls)}];")
-    names = list(references)
-    value = _Writer(contract, layout, names).value_of
-    for index, call in enumerate(contract.calls):
-        address = value(SymbolAddress(call.function))
-        values, callee, before = [value(argument) for argument in call.arguments], f"((function *){address})", ""
-        if call.result and not is_pointer_first:
-            callee = "ctcheck_with_result"
-            before = f"ctcheck_pending.result = {value(call.result)}, ctcheck_pending.function = {address}; "
-        elif call.result:
-            values.insert(0, value(call.result))
-        lines.append(f"static uint64_t call_{index}(void) {{ {before}return {callee}({', '.join(values) or 0}); }}")
+    placements, names, count = (
+        [place_call(image, call) for call in contract.calls],
+        list(references),
+        len(contract.calls),
+    )
+    lines = [_PROLOGUE, "" if placements[0].plan.is_pointer_first else _WITH_RESULT, *_symbols(references)]
+    lines.append(
+        f"uint64_t ctcheck_returned[{count}];\nstatic uint64_t second_results[{count}] __attribute__((unused));"
+    )
+    named = {
+        cell.argument.name: f"{'SCALAR' if isinstance(cell.argument, Scalar) else 'BUFFER'}({cell.offset})"
+        for cell in layout.cells
+    }
+    for index, (call, placement) in enumerate(zip(contract.calls, placements, strict=True)):
+        if placement.plan.is_go:
+            raise InputError(f"{call.function} is Go, which cannot be called from C. `ctcheck verify` checks it.")
+        lines.append(_Writer(placement, named, names).function(index, call))
+        named.update(zip(call.binds, (f"ctcheck_returned[{index}]", f"second_results[{index}]"), strict=False))
     return "\n".join((*lines, *_plan(contract, layout, classes), *_markers(layout, names, secret_globals), ""))
 
 
@@ -152,4 +204,9 @@ def _markers(layout: Layout, names: Sequence[str], secret_globals: Mapping[str, 
         marks = " ".join(f"VALGRIND_MAKE_MEM_UNDEFINED({each});" for each in own)
         yield f"__attribute__((noinline)) void {MARKER_PREFIX}{index}(void) {{ {marks} }}"
     calls = " ".join(f"{MARKER_PREFIX}{index}();" for index in range(len(ranges)))
+    for cell in layout.cells:  # memcheck takes a bit as defined once a constant has cleared or set it
+        masks, ones = (each.to_bytes(cell.size, "little") for each in cell.argument.fixed)
+        for at in (at for at in range((cell.argument.fixed.mask.bit_length() + 7) // 8) if masks[at]):
+            byte = f"*(volatile uint8_t *)BUFFER({cell.offset + at})"
+            calls += f" {byte} = ({byte} & {masks[at] ^ 0xFF}) | {ones[at]};"
     yield f"void ctcheck_mark_secrets(void) {{ {calls} }}\n#endif"

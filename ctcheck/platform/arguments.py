@@ -4,14 +4,30 @@ from abc import ABC, abstractmethod
 from typing import Generic, TypeVar
 
 from ctcheck.binary.image import Image
-from ctcheck.contract import Argument, Constant, Interior, Loaded, SymbolAddress
+from ctcheck.contract import (
+    Argument,
+    Buffer,
+    Constant,
+    Inline,
+    Interior,
+    Loaded,
+    Returned,
+    Scalar,
+    Stored,
+    SymbolAddress,
+    Typed,
+)
 from ctcheck.isa.machines import architecture
+from ctcheck.platform.placement import Move, Placement
 
 Value = TypeVar("Value")
 
 
 class Caller(ABC, Generic[Value]):
-    """Makes the calls of a contract in one engine, whose values it does not look into."""
+    """Passes the arguments of one call in one engine, whose values it does not look into."""
+
+    def __init__(self, placement: Placement) -> None:
+        self.placement, self.widths = placement, placement.widths
 
     @abstractmethod
     def number(self, value: int) -> Value: ...
@@ -27,21 +43,52 @@ class Caller(ABC, Generic[Value]):
     def add(self, base: Value, term: Value, factor: int) -> Value: ...
 
     @abstractmethod
-    def load(self, pointer: Value) -> Value: ...
+    def load(self, pointer: Value, size: int) -> Value: ...
+
+    @abstractmethod
+    def cut(self, value: Value, start: int, size: int) -> Value:
+        """Those bytes of it."""
+
+    @abstractmethod
+    def put(self, move: Move, value: Value) -> None:
+        """The other bytes of a register stay as they are."""
+
+    def pass_arguments(self) -> None:
+        """The stack pointer is already as the function will find it."""
+        for move in (*self.placement.fills, *self.placement.moves):
+            self.put(move, self.bytes_of(move.source, move.start, move.size))
+
+    def offset(self, pointer: Value, distance: int) -> Value:
+        return self.add(pointer, self.number(1), distance) if distance else pointer
+
+    def bytes_of(self, source: Argument, start: int, size: int) -> Value:
+        match source:
+            case Typed(Loaded() as loaded, type):
+                return self.bytes_of(loaded, start, min(size, self.widths.of(type)))
+            case Typed(untyped):
+                return self.bytes_of(untyped, start, size)
+            case Loaded(pointer) | Inline(pointer):
+                return self.load(self.offset(self.value_of(pointer), start), size)
+        value = self.value_of(source)
+        return value if not start and size == self.widths.word else self.cut(value, start, size)
 
     def value_of(self, argument: Argument) -> Value:
+        """Of a pointer or an integer."""
         match argument:
             case Constant(value):
                 return self.number(value)
             case SymbolAddress(symbol):
                 return self.symbol(symbol)
-            case Loaded(pointer):
-                return self.load(self.value_of(pointer))
+            case Loaded() | Typed():
+                return self.bytes_of(argument, 0, self.widths.word)
+            case Stored(_, home):
+                return self.named(home.name)
             case Interior(base, offset):
-                total = self.add(self.value_of(base), self.number(1), offset.constant)
+                total = self.offset(self.value_of(base), offset.constant)
                 for name, factor in offset.terms:
                     total = self.add(total, self.named(name), factor)
                 return total
+        assert isinstance(argument, Scalar | Buffer | Returned)
         return self.named(argument.name)
 
 

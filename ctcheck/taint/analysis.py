@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ctcheck.binary.image import load
 from ctcheck.errors import InputError
-from ctcheck.platform.calls import require_placeable
+from ctcheck.platform.placement import require_placeable
 from ctcheck.room import with_room
 from ctcheck.taint import tuning
 from ctcheck.taint.assertions import assertions_in

@@ -8,6 +8,7 @@ from ctcheck.taint.domains.ranges import AccessRange
 from ctcheck.taint.domains.regions import Region
 from ctcheck.taint.domains.state import State
 from ctcheck.taint.domains.values import Value
+from ctcheck.taint.notes import Trail
 
 
 class Observer:
@@ -27,6 +28,9 @@ class Observer:
 
     def reveal(self, kind: Kind, state: State) -> None:
         """A secret decides a branch, an address or how long an instruction takes."""
+
+    def given(self, at: int, trail: Trail) -> None:
+        """The contract has put a byte of a secret argument there, on the stack or in a structure."""
 
     def before(self, state: State, instruction: Instruction | None) -> None:
         """An instruction, or else a model, is about to run."""

@@ -48,7 +48,10 @@ class Shape:
         self.image, self.contract = image, target.contract
         findings = tuple(findings)
         self._origins = {origin_of(finding)[0] for finding in findings}
-        self._scalars = [Field(s.name, 8, ones(64) * s.secret, s.maximum, True) for s in self.contract.scalars]
+        self._scalars = [
+            Field(s.name, 8, ones(64) * s.secret & ~s.fixed.mask, s.maximum, True) for s in self.contract.scalars
+        ]
+        self._fixed = self.contract.fixed
         self.globals: dict[str, Field] = {}
         secrets = {name: image.lookup(name) for name in target.settings.secret_globals}
         for name, symbol in (secrets | self._left_secret()).items():
@@ -90,7 +93,7 @@ class Shape:
             if buffer.role == "public" and buffer.content is None:
                 fields.append(field._replace(secret=0))
             elif buffer.role == "secret" or (buffer.role == "out" and buffer.name in self._origins):
-                secret = field.secret
+                secret = field.secret & ~buffer.fixed.mask
                 for start, end in buffer.public_ranges:
                     secret &= ~(ones(8 * max(min(end, field.size) - start, 0)) << 8 * min(start, field.size))
                 fields.append(field._replace(secret=secret))
@@ -115,8 +118,9 @@ class Shape:
         return self.globals.setdefault(name, Field(name, size, 0, ones(8 * size), True, address, is_hook))
 
     def tidied(self, inputs: Inputs) -> Inputs:
-        """With each field present and within its bounds."""
+        """With each field present and within its bounds, and with its fixed bits."""
         bounded = {**inputs, **{f.name: inputs.get(f.name, 0) % (f.maximum + 1) for f in self._scalars}}
+        bounded |= {name: fixed.of(bounded.get(name, 0)) for name, fixed in self._fixed.items()}
         if not self.fits(bounded):
             return bounded
         return {

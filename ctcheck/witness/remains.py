@@ -10,7 +10,7 @@ from ctcheck.execute.blocks import Block
 from ctcheck.execute.machine import ConcreteMachine
 from ctcheck.execute.memory import StopError
 from ctcheck.findings import Finding, Place, Witness
-from ctcheck.platform.calls import CallPlan
+from ctcheck.platform.calls import CallPlan, plan_call
 from ctcheck.platform.library import FREEING
 from ctcheck.target import Target
 from ctcheck.witness import variations
@@ -106,32 +106,18 @@ def place_of(image: Image, area: Area) -> str:
 class _Noting(Trial):
     """`_note_return` and `_note_free` hear of what the contract's calls do."""
 
-    _depth = _returns = _frees = 0
+    _returns = _frees = 0
 
-    def enter(
-        self, function: int, arguments: Sequence[int], result: int | None = None, wide: tuple[int, ...] = ()
-    ) -> tuple[CallPlan, int]:
-        entered = super().enter(function, arguments, result, wide)
-        if self._depth == 1:
-            self._entered = entered
-        return entered
-
-    def call(
-        self, function: int, arguments: Sequence[int] = (), result: int | None = None, wide: tuple[int, ...] = ()
-    ) -> int:
-        self._depth += 1
-        returned = super().call(function, arguments, result, wide)
-        self._depth -= 1
-        if not self._depth:
-            self._note_return(*self._entered, self._returns)
-            self._returns += 1
-        return returned
+    def run_call(self, function: int, plan: CallPlan, entry: int) -> None:
+        super().run_call(function, plan, entry)
+        self._note_return(plan, entry, self._returns)
+        self._returns += 1
 
     def block_at(self, address: int) -> Block:
         block = super().block_at(address)
 
         def run(machine: ConcreteMachine) -> tuple[int, tuple[int, ...]]:
-            self._note_free(self._entered[0]._replace(by_pointer=False, sizes=()), self._frees)
+            self._note_free(plan_call(self.image, address), self._frees)
             self._frees += 1
             return block.run(machine)
 

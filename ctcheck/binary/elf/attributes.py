@@ -1,10 +1,10 @@
-"""Which processors an Arm object is for, from its build attributes."""
+"""Which processors and convention an Arm object is for, from its build attributes."""
 
 from collections.abc import Iterator
 
 from ctcheck.errors import InputError
 
-_ARCHITECTURE, _PROFILE, _COMPATIBILITY = 6, 7, 32
+_ARCHITECTURE, _PROFILE, _FLOAT_ARGUMENTS, _COMPATIBILITY = 6, 7, 28, 32
 _V7 = 10
 _MICROCONTROLLERS = (11, 12, 13, 16, 17)  # v6-M, v6S-M, v7E-M, and v8-M's baseline and mainline
 _HEADER = b"aeabi\0\1"  # the vendor, and the tag of what holds for the whole file
@@ -12,9 +12,7 @@ _HEADER = b"aeabi\0\1"  # the vendor, and the tag of what holds for the whole fi
 
 def thumb_variant(name: str, content: bytes) -> str:
     """ARMv7-M is apart, since Cortex-M3 ends a long multiplication early."""
-    start = content.find(_HEADER) + len(_HEADER)
-    size = int.from_bytes(content[start : start + 4], "little")
-    found = dict(_attributes(iter(content[start + 4 : start - 1 + size]))) if _HEADER in content else {}
+    found = _numbers(content)
     if (found.get(_ARCHITECTURE), found.get(_PROFILE)) == (_V7, ord("M")):
         return "thumbv7m"
     if found.get(_ARCHITECTURE) in _MICROCONTROLLERS:
@@ -23,6 +21,17 @@ def thumb_variant(name: str, content: bytes) -> str:
         f"{name} is for another architecture: 32-bit Arm that is not marked as ARMv6-M, v7-M, v7E-M or v8.0-M. "
         "Build it with an -mcpu from cortex-m0 to cortex-m35p."
     )
+
+
+def has_hard_floats(content: bytes) -> bool:
+    """Whether floats are passed in the registers of the floating-point unit."""
+    return _numbers(content).get(_FLOAT_ARGUMENTS) == 1
+
+
+def _numbers(content: bytes) -> dict[int, int]:
+    start = content.find(_HEADER) + len(_HEADER)
+    size = int.from_bytes(content[start : start + 4], "little")
+    return dict(_attributes(iter(content[start + 4 : start - 1 + size]))) if _HEADER in content else {}
 
 
 def _attributes(stream: Iterator[int]) -> Iterator[tuple[int, int]]:

@@ -91,10 +91,13 @@ class Elf(files.File):
         if self.word_bytes == 4 and not self.is_object:
             raise InputError(f"{name} is linked, and 32-bit code is read only in objects and archives. Give those.")
         if self.arch == "thumb":
-            from ctcheck.binary.elf.attributes import thumb_variant
+            from ctcheck.binary.elf.attributes import has_hard_floats, thumb_variant
 
             attributes = self.named.get(".ARM.attributes")
-            self.arch = thumb_variant(name, bytes(self.data(attributes)) if attributes else b"")
+            recorded = bytes(self.data(attributes)) if attributes else b""
+            self.arch, self.float_register_bytes = thumb_variant(name, recorded), 8 * has_hard_floats(recorded)
+        elif self.arch.startswith("riscv"):  # two bits of `e_flags` name the ABI
+            self.float_register_bytes = (0, 4, 8, 16)[self.content[24 + 3 * self.word_bytes] >> 1 & 3]
 
     def _architecture(self, machine: int) -> str:
         if self.content[5] == 1 and (machine, self.word_bytes) in _ARCHITECTURES:

@@ -28,6 +28,8 @@ def architecture(width: int) -> Architecture:
         result_pointer="a0",
         callee_saved=tuple(f"s{n}" for n in range(12)),
         stack_arguments=0,
+        passing="riscv",
+        further_results=("a1",),
         variadics="integers",
         extends_by_sign=width == 64,
     )

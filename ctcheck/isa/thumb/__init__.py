@@ -12,8 +12,9 @@ _AAPCS = Convention(
     result_pointer="r0",
     callee_saved=GENERAL[4:12],
     stack_arguments=0,
+    passing="arm32",
+    further_results=("r1",),
     variadics="integers",
-    aligns_pairs=True,
 )
 
 

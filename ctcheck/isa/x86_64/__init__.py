@@ -25,6 +25,9 @@ ARCHITECTURE = Architecture(
         result_pointer="rdi",
         callee_saved=("rbx", "rbp", "r12", "r13", "r14", "r15"),
         stack_arguments=8,
+        passing="system_v",
+        further_results=("rdx",),
+        vector_count="rax",
         vector_arguments=tuple(f"zmm{n}" for n in range(8)),
         has_leaf_copies=True,
     ),
@@ -34,6 +37,9 @@ ARCHITECTURE = Architecture(
         result_pointer="rax",
         callee_saved=("rbp", "r14"),
         stack_arguments=8,
+        passing="go",
+        further_results=("rbx", "rcx", "rdi", "rsi", "r8", "r9", "r10", "r11"),
+        vector_arguments=tuple(f"zmm{n}" for n in range(15)),
     ),
     go_registers={"r14": "goroutine", "zmm15": "zero"},
     dwarf_registers={5: "rdi", 4: "rsi", 1: "rdx", 2: "rcx", 8: "r8", 9: "r9"},
@@ -53,6 +59,7 @@ _MICROSOFT = Convention(
     result_pointer="rcx",
     callee_saved=("rbx", "rbp", "rdi", "rsi", "r12", "r13", "r14", "r15"),
     stack_arguments=40,  # after four words in which the callee may keep its arguments
+    passing="microsoft",
     vector_arguments=tuple(f"zmm{n}" for n in range(6)),  # `__vectorcall` uses the last two
     saved_vectors=tuple(f"zmm{n}" for n in range(6, 16)),
     saved_vector_bytes=16,

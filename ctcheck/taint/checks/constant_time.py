@@ -56,6 +56,9 @@ class Explained(ConstantTime):
         self._bytes: dict[int, Trail] = {}
         self._regions: dict[Region, Trail] = {}
 
+    def given(self, at: int, trail: Trail) -> None:
+        self._bytes[at] = trail
+
     def before(self, state: State, instruction: Instruction | None) -> None:
         names = instruction.read if instruction else self.context.program.convention.arguments[:3]
         secrets = [name for name in names if name in state.trails or secret_bits(state.registers[name])]

@@ -42,8 +42,8 @@ def misfits(subject: Subject, log: Log) -> Iterator[Note]:
 
 
 def _has_fixed_values(contract: Contract) -> bool:
-    has_constants = any(isinstance(argument, Constant) for call in contract.calls for argument in call.arguments)
-    return has_constants or any(buffer.content is not None for buffer in contract.buffers)
+    has_constants = any(isinstance(part, Constant) for part in contract.parts)
+    return has_constants or bool(contract.fixed) or any(buffer.content is not None for buffer in contract.buffers)
 
 
 def _touches_secret(subject: Subject, log: Log) -> bool:

@@ -91,17 +91,21 @@ class Argument(Allocation):
         self.base.terms[0][0].extent = size  # a block of the heap has none, since it may lie where a freed one did
         self.role = buffer.role
         self._content = buffer.content if buffer.role == "public" else None
-        self._public = buffer.public_ranges
+        self._public, self._fixed = buffer.public_ranges, buffer.fixed
         self._pages: dict[int, Page] = {}
 
     def entry(self, key: int) -> Page:
         first = (key << PAGE_BITS) - self.origin
         if key not in self._pages:
             public = sum(_byte_mask(start - first, end - first) for start, end in disjoint(self._public))
+            fixed, ones = (each >> 8 * first & mask(8 * PAGE) if first >= 0 else 0 for each in self._fixed)
             if self._content is not None:
                 self._pages[key] = _words(self._content[max(first, 0) : max(first + PAGE, 0)])
-            elif public:
-                self._pages[key] = [bits(0, WORD, ~public >> 64 * index) for index in range(WORDS)]
+            elif public or fixed:
+                secret = 0 if self.role == "public" else ~public
+                self._pages[key] = [
+                    bits(ones >> at & WORD, ~fixed >> at & WORD, secret >> at) for at in range(0, 8 * PAGE, 64)
+                ]
         return self._pages.get(key, self._filled)
 
 

@@ -1,50 +1,21 @@
 """The state in which a contract's calls begin."""
 
-from ctcheck.contract import Argument, Buffer, Call, Constant, Contract, Returned, Scalar
+from ctcheck.contract import Buffer, Contract
 from ctcheck.errors import InputError
 from ctcheck.isa.operations import mask
-from ctcheck.platform.arguments import Caller, symbol_address
-from ctcheck.platform.calls import RETURN, CallPlan
+from ctcheck.platform.calls import RETURN
+from ctcheck.platform.placement import Placement
 from ctcheck.taint.context import Context
 from ctcheck.taint.domains import regions
-from ctcheck.taint.domains.bits import Bits, anything, between, bits
+from ctcheck.taint.domains.bits import Bits, anything, bits
 from ctcheck.taint.domains.constraints import Constraints
 from ctcheck.taint.domains.linear import WORD, Number, add, atoms_in, fresh, plus
 from ctcheck.taint.domains.memory import Memory
 from ctcheck.taint.domains.regions import SECRET_WORD, WORDS, Data
 from ctcheck.taint.domains.state import State
-from ctcheck.taint.domains.symbolic import apply
-from ctcheck.taint.domains.values import Value, secret_bits
-from ctcheck.taint.log import PathEndedError
+from ctcheck.taint.domains.values import Value
+from ctcheck.taint.fixpoint.caller import AbstractCaller, any_value
 from ctcheck.taint.models.runtimes import start_go
-from ctcheck.taint.notes import Trail
-from ctcheck.taint.semantics.access import Access
-
-
-class _AbstractCaller(Caller[Value]):
-    def __init__(self, context: Context, state: State, named: dict[str, Value]) -> None:
-        self._context, self._state, self._named = context, state, named
-
-    def number(self, value: int) -> Value:
-        return value
-
-    def named(self, name: str) -> Value:
-        return self._named[name]
-
-    def symbol(self, name: str) -> Value:
-        return self._context.layout.address(symbol_address(self._context.image, name))
-
-    def add(self, base: Value, term: Value, factor: int) -> Value:
-        constraints = self._state.constraints
-        return apply("add", 64, (base, apply("mul", 64, (term, factor & WORD), constraints)), constraints)
-
-    def load(self, pointer: Value) -> Value:
-        try:
-            return Access(self._context).load(self._state, pointer, self._context.layout.word)
-        except PathEndedError:  # the caller would not get as far as this call, so any value will do
-            if not self._context.generation:
-                self._context.doubt("the contract reads through a null pointer with `*`. Check the calls before it")
-            return 0
 
 
 class Entry:
@@ -63,9 +34,9 @@ class Entry:
             most = min(
                 scalar.maximum, self.layout.largest_size // max(factors) if factors else mask(8 * self.layout.word)
             )
-            known = between(0, most, scalar.secret)
+            known = any_value(scalar, most)
             if not scalar.secret:
-                lengths[scalar.name] = fresh(known, (0, most)) if most else 0
+                lengths[scalar.name] = known if isinstance(known, int) else fresh(known, (0, most))
                 context.scalars.update(atoms_in(lengths[scalar.name]))
             self.values[scalar.name] = lengths.get(scalar.name, known)
         for buffer in contract.buffers:
@@ -109,49 +80,31 @@ class Entry:
         state.memory.write(region, start, symbol.size, value, state.constraints)
         self.context.assume(f"{name} holds {text}, as pinned.")
 
-    def prepare(self, state: State, call: Call, plan: CallPlan) -> None:
+    def prepare(self, state: State, placement: Placement) -> None:
         """Memory stays as earlier calls have left it."""
-        arch, layout, image = self.context.arch, self.layout, self.context.image
+        arch, layout, image, plan = self.context.arch, self.layout, self.context.image, placement.plan
         registers = state.registers = {name: anything(width) for name, width in arch.registers.items()}
         registers |= {arch.stack_pointer: layout.stack.base, arch.thread_pointer: layout.address(image.thread_pointer)}
         if plan.is_go:
             start_go(self.context, state)
         for name in (*plan.convention.arguments, *plan.convention.vector_arguments, *plan.convention.other_arguments):
             registers[name] = anything(arch.registers[name], self.suspicious)
-        arguments = list(map(_AbstractCaller(self.context, state, self.values).value_of, call.arguments))
-        pointer = self.values[call.result.name] if call.result else None
-        caller, upper_halves = plus(layout.address(RETURN), arch.code_mark), list(map(self._upper_half, call.arguments))
-        for slot, value in plan.placed(arguments, pointer, caller, upper_halves).items():
-            if isinstance(slot, str):
-                self.context.secret_arguments.update([slot] if secret_bits(value) else ())
-                registers[slot] = value & mask(arch.registers[slot]) if isinstance(value, int) else value
-            else:
-                state.memory.write(
-                    layout.stack, layout.stack.origin + slot, plan.size_at(slot), value, state.constraints
-                )
-        secrets = (
-            (plan.argument(index), each) for index, each in enumerate(call.arguments) if isinstance(each, Scalar)
-        )
-        state.trails = {slot: Trail(None, each.name) for slot, each in secrets if each.secret and isinstance(slot, str)}
+        state.trails = {}
+        AbstractCaller(placement, self.context, state, self.values, self._lengths).pass_arguments()
+        caller = plus(layout.address(RETURN), arch.code_mark)
+        if arch.link_register:
+            registers[arch.link_register] = caller
+        else:
+            state.memory.write(layout.stack, layout.stack.origin, layout.word, caller, state.constraints)
 
-    def _upper_half(self, argument: Argument) -> Value:
-        """Of one that is passed in two 32-bit words. Only the lower half of an earlier result is kept."""
-        if isinstance(argument, Scalar) and argument.name not in self._lengths:
-            return between(0, argument.maximum >> 32, argument.secret)
-        return (
-            anything(32, True)
-            if isinstance(argument, Returned)
-            else argument.value >> 32
-            if isinstance(argument, Constant)
-            else 0
-        )
-
-    def result(self, state: State, plan: CallPlan) -> Value:
-        if isinstance(plan.result, str):
-            return state.registers[plan.result]
-        return state.memory.read(
-            self.layout.stack, self.layout.stack.origin + plan.result, self.layout.word, state.constraints
-        )
+    def results(self, state: State, placement: Placement) -> list[Value]:
+        stack = self.layout.stack
+        return [
+            state.registers[slot]
+            if isinstance(slot, str)
+            else state.memory.read(stack, stack.origin + slot, self.layout.word, state.constraints)
+            for slot in placement.results
+        ]
 
 
 def has_secrets(contract: Contract) -> bool:

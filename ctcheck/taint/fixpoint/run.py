@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from ctcheck.contract import Call, Contract
-from ctcheck.platform.calls import RETURN, CallPlan
+from ctcheck.platform.calls import RETURN
+from ctcheck.platform.placement import Placement, place_call
 from ctcheck.taint import tuning
 from ctcheck.taint.budget import BudgetSpentError
 from ctcheck.taint.context import Context, Detour, Plan
@@ -90,18 +91,17 @@ class _Calls:
                 self._make_from(number + 1, progress)
         log.single_path, log.hints.early_dispatches = single_path, early_dispatches
 
-    def _plan(self, number: int) -> CallPlan:
-        call, address = self._calls[number]
-        plan = self._context.program.plan_call(address, len(call.arguments), call.result is not None, call.wide)
-        self._context.stack.arguments_end = plan.stack_end
-        return plan
+    def _plan(self, number: int) -> Placement:
+        placement = place_call(self._context.image, self._calls[number][0])
+        self._context.stack.arguments_end = placement.stack_end
+        return placement
 
     def _make_from(self, first: int, progress: list[_Progress]) -> None:
         context, log = self._context, self._log
         for number, (call, address) in list(enumerate(self._calls))[first:]:
             before, progress = progress, []
             for state, self._entry.values in before:
-                self._entry.prepare(state, call, self._plan(number))
+                self._entry.prepare(state, self._plan(number))
                 context.caller, log.hints.early_dispatches = address, len(log.dispatches)
                 context.breadth = len(before)
                 outcomes = self._walker.call(address, state, None, context.layout.address(RETURN))
@@ -129,10 +129,10 @@ class _Calls:
                 context.doubt(*note)
             for observer in context.observers:
                 observer.returned(state)
-            result = self._entry.result(state, self._plan(number))
-            if _may_be_expected(call, result, state):
+            results = self._entry.results(state, self._plan(number))
+            if _may_be_expected(call, results[0], state):
                 self._log.as_expected.add(number)
-            progress.append((state, values | {call.binds: result} if call.binds else values))
+            progress.append((state, values | dict(zip(call.binds, results, strict=False))))
         return progress
 
 
