@@ -6,6 +6,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks import firmware
 from benchmarks.generated.batch import Batch
 from ctcheck import toolchain
 from ctcheck.isa.machines import NAMES
@@ -76,5 +77,9 @@ def build(batch: Batch, architecture: str, compiler_choice: Compiler, folder: Pa
         ]
         flags += ["-ffreestanding", "-gdwarf"]  # DWARF says which arguments take two words
         family = compiler_choice.family if PLATFORMS[architecture].gcc else "clang"
-        toolchain.run(*compiler_words(family, architecture), "-w", *flags, source, "-o", binary)
+        compiler = compiler_words(family, architecture)
+        toolchain.run(*compiler, "-w", *flags, source, "-o", binary)
+        if "-rdynamic" in compiler_choice.flags and architecture.startswith(("cortex", "riscv32")):
+            layout = random.Random(batch.source).choice(list(firmware.LAYOUTS))
+            return firmware.link([binary, "--unresolved-symbols=ignore-all"], compiler, layout, place / "firmware")
     return binary

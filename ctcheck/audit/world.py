@@ -37,7 +37,8 @@ class WatchedMemory(Memory):
     def place(self, size: int, alignment: int) -> int:
         for _ in range(8 if size < len(self._room) // 16 else 0):
             start = self._random.randrange(self._room.start + alignment, self._room.stop - size) & -alignment
-            if not any(start - PAGE < other.stop and other.start < start + size + PAGE for other in self._taken):
+            is_taken = any(start - PAGE < other.stop and other.start < start + size + PAGE for other in self._taken)
+            if not (is_taken or self._image.section_within(start - PAGE, start + size + PAGE)):
                 self._taken.append(range(start, start + size))
                 return start
         return super().place(size, alignment)

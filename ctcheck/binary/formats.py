@@ -47,6 +47,10 @@ def open_linked(file: Any, path: Path, linker: Binder) -> "Linked":
         from ctcheck.binary.coff.linked import PeLinked
 
         return PeLinked(file, path, linker)
+    if file.word_bytes < 8:
+        from ctcheck.binary.elf.firmware import Firmware
+
+        return Firmware(file, path, linker)
     from ctcheck.binary.elf.linked import ElfLinked
 
     return ElfLinked(file, path, linker)

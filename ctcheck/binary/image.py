@@ -27,6 +27,8 @@ class Image:
     """`fixed_addresses` marks an executable that is not position-independent: any number in it may be an address.
 
     `fixed_group` is the group of its sections. Every other group may lie anywhere in a process.
+
+    Such an executable with 32-bit words `is_firmware`. Its addresses may be as small as any other number.
     """
 
     thread_pointer = THREAD_POINTER
@@ -40,6 +42,7 @@ class Image:
         self.is_go = any(unit.is_go for unit in self.linker.linked)
         self.fixed_addresses = any(not unit.base for unit in self.linker.linked)
         self.fixed_group = next((unit.group for unit in self.linker.linked if not unit.base), None)
+        self.is_firmware = self.fixed_addresses and self.word_bytes < 8
         self._symbols: dict[str, Symbol] = {}
         self._addresses: dict[str, tuple[int, ...]] = {}
 
@@ -117,6 +120,11 @@ class Image:
     def section_after(self, address: int) -> Section | None:
         """The first that starts above an address, of those that have been placed."""
         return self._space.after(address)
+
+    def section_within(self, start: int, end: int) -> Section | None:
+        """The first that holds any of these addresses."""
+        section = self.section_at(start) or self.section_after(start)
+        return section if section and section.start < end else None
 
     def section_near(self, address: int) -> Section | None:
         """Also finds a section from a page address, or from a pointer just outside it."""

@@ -30,6 +30,9 @@ class Linker:
             if content[:8] not in (files.ARCHIVE_MAGIC, files.THIN_ARCHIVE_MAGIC)
         }
         self.space = Space[Unit](len(opened) < len(self.contents) or any(file.is_object for file in opened.values()))
+        firmware = next((file for file in opened.values() if file.word_bytes < 8 and not file.is_object), None)
+        if firmware and len(self.contents) > 1:
+            raise InputError(f"{firmware.name} is linked, and holds all the code that it needs. Check it by itself.")
         self._first: files.File | None = None
         self.objects: list[Object] = []
         self.archives: list[Archive] = []

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ctcheck.binary import files
+from ctcheck.binary.marks import Mark, run_among, thumb_marks
 from ctcheck.binary.relocations import Referent, Rule
 from ctcheck.binary.sections import Import, Patch, Patches, Role, Section
 from ctcheck.binary.space import GOT, IMAGE_BASE, PAGE, THREAD_POINTER
@@ -50,6 +51,7 @@ class Object(Unit):
         self._indices: dict[Section, int] = {}
         self._bound: dict[int, Definition | Import] = {}
         self._veneers: dict[int, int] = {}
+        self._marks: dict[Section, list[Mark]] = {}
 
     @abstractmethod
     def part(self, index: int) -> Part: ...
@@ -118,19 +120,9 @@ class Object(Unit):
     def run_around(self, section: Section, address: int) -> tuple[bool, int]:
         if not self.code_mark:
             return super().run_around(section, address)
-        marks = self._marks[self._indices[section]]
-        position = bisect_right(marks, address - section.start, key=lambda mark: mark[0])
-        is_code = position > 0 and marks[position - 1][1]
-        return is_code, next((section.start + at for at, kind in marks[position:] if kind != is_code), section.end)
-
-    @cached_property
-    def _marks(self) -> dict[int, list[tuple[int, bool]]]:
-        """By section, where Thumb code or something else starts: `$t`, `$d` and `$a` say so."""
-        found = defaultdict(list)
-        for index, entries in self._by_section.items():
-            names = ((entry.value, self.symbols.name(entry).partition(b".")[0]) for entry in entries)
-            found[index] = [(at, name == b"$t") for at, name in names if name in (b"$t", b"$d", b"$a")]
-        return found
+        if section not in self._marks:
+            self._marks[section] = thumb_marks(self.symbols, self._by_section[self._indices[section]], section.start)
+        return run_among(self._marks[section], address, section.end)
 
     @cached_property
     def _by_section(self) -> dict[int, list[Entry]]:

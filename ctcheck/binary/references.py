@@ -87,6 +87,8 @@ class References:
         """In a file with fixed addresses, any word may be one."""
         found: list[Holder] = []
         data = [section for section in unit.sections() if not section.executable and section.role != "loader"]
+        if self._image.is_firmware:  # its constants often lie in one section with its code
+            data = unit.sections()
         if isinstance(unit, Linked) and unit.base:
             found, others = unit.relocated_words()
             places = [(place, self._image.section_at(place)) for place in others]
@@ -99,10 +101,10 @@ class References:
         return sorted(found + [Holder(int.from_bytes(content, "little"), place) for place, content in words])
 
     def _aligned_words(self, section: Section) -> Iterator[tuple[int, bytes]]:
-        content = section.read(section.start, len(section.stored))
-        for at in range(-section.start % 8, len(content) - 7, 8):
-            if content[at + 2] and not content[at + 7]:
-                yield section.start + at, content[at : at + 8]
+        content, size = section.read(section.start, len(section.stored)), self._image.word_bytes
+        for at in range(-section.start % size, len(content) - size + 1, size):
+            if size < 8 or (content[at + 2] and not content[at + 7]):
+                yield section.start + at, content[at : at + size]
 
     def holders(self, targets: range, subject: int) -> list[Holder]:
         """The words that start out as one of `targets`, in the files that know of `subject`."""

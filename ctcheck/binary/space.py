@@ -10,6 +10,8 @@ from ctcheck.errors import InputError
 Owner = TypeVar("Owner")  # a file that sections come from
 
 PAGE = 0x1000
+RETURN = 0x7FFF_F000  # the return address of a call from outside
+HIGHEST_NARROW = 0xE000_0000  # with 32-bit words, memory ends here
 THREAD_POINTER = 0x7D00_0000_0000
 GOT = 0x1F00_0000
 _IMPORTS = range(0x0C00_0000, 0x1000_0000)

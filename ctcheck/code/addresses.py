@@ -4,7 +4,7 @@ from ctcheck.binary.image import Image, Section
 from ctcheck.binary.sections import Patch
 from ctcheck.isa.ir import Decoded, Meaning, Op, Operand
 
-_LOWEST_ADDRESS = 1 << 16
+LOWEST_ADDRESS = 1 << 16  # a smaller constant is not taken for one
 _WORD = (1 << 64) - 1
 
 
@@ -13,6 +13,7 @@ def with_addresses_marked(image: Image, section: Section, instruction: Decoded, 
 
     A relocation says which constant is one. In a program with fixed addresses there are none, so a constant that lies
     in a section is marked. That is sound even if it is no address, since the mark leaves its value as it is.
+    Firmware has too many numbers that look like addresses, so there a constant is marked only once it is used as one.
     """
     patches = [
         each for each in section.patches(instruction.address, instruction.address + instruction.size) if each.group
@@ -31,9 +32,9 @@ def with_addresses_marked(image: Image, section: Section, instruction: Decoded, 
             is_return_address = meaning.flow == "call" and op.args[0] == following
             ops += _address(image, op.out, op.args[0], section.group if is_return_address else relative, False)
             continue
-        if section.group == image.fixed_group and op.kind in ("copy", "add", "store"):
+        if section.group == image.fixed_group and not image.is_firmware and op.kind in ("copy", "add", "store"):
             constant = op.args[-1]
-            if isinstance(constant, int) and constant >= _LOWEST_ADDRESS and image.group_of(constant) == section.group:
+            if isinstance(constant, int) and constant >= LOWEST_ADDRESS and image.group_of(constant) == section.group:
                 marks[constant] = section.group, False
         if op.width in (32, 64) and not op.lane and (marked := next((arg for arg in op.args if arg in marks), None)):
             ops += _address(image, "address", marked, *marks[marked])

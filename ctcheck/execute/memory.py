@@ -56,6 +56,8 @@ class Memory:
             return _FIRST_ALLOCATION + len(self._starts) * _SLOT
         end = self._starts[-1] + self.size_of(self._starts[-1]) if self._starts else 0
         start = max(end + 2 * _NARROW_GAP & -_NARROW_GAP, _NARROW_ALLOCATIONS.start)
+        while section := self._image.section_within(start - _NARROW_GAP, start + size + _NARROW_GAP):
+            start = section.end + 2 * _NARROW_GAP & -_NARROW_GAP
         if start + size not in _NARROW_ALLOCATIONS:
             raise StopError(f"it asks for {size} bytes of memory")
         return start

@@ -5,6 +5,7 @@
 
 from typing import NamedTuple
 
+from ctcheck.binary import space
 from ctcheck.binary.image import Image
 from ctcheck.errors import InputError
 from ctcheck.isa.ir import Architecture, Convention
@@ -13,7 +14,7 @@ from ctcheck.platform.passing import Slot
 
 __all__ = ["Slot"]
 
-RETURN = 0x7FFF_F000  # the return address of a call from outside
+RETURN = space.RETURN
 # Only in these packages may Go assembly take its arguments in registers.
 _GO_RUNTIME = ("runtime.", "reflect.", "internal/")
 

@@ -87,13 +87,13 @@ class Processor(ABC):
 
     def regions(self) -> Iterator[tuple[int, bytes, bool]]:
         """Runs of pages: the address, the content, and whether they hold code."""
-        start = 0
+        start = None
         for page in sorted(self._pages):
             is_code, following = page in self._code_pages, page + PAGE
-            start = start or page
+            start = page if start is None else start
             if following not in self._pages or (following in self._code_pages) != is_code:
                 yield start, b"".join(self._pages[each] for each in range(start, following, PAGE)), is_code
-                start = 0
+                start = None
 
     def resume(self, registers: dict[str, int], address: int, following: int | None) -> int:
         """Run to the next stop, and update `registers`. From a stop, `following` is the instruction after it."""

@@ -8,6 +8,7 @@ from unicorn import arm64_const, arm_const, riscv_const, x86_const
 from ctcheck.witness.processor import FACTS, Processor, Program, UnavailableError
 
 _TRANSLATION_BYTES = 1 << 25
+_NOWHERE = 0xFFFF_FFF0  # the emulator needs an address to run until, and firmware may have code at 0
 
 
 def emulator_for(arch: str) -> tuple[unicorn.Uc, list[int], list[int]]:
@@ -61,7 +62,7 @@ class Unicorn(Processor):
         self._emulator.reg_write_batch(list(zip(self._words, words, strict=True)))
         self._leaving = following is not None
         with contextlib.suppress(unicorn.UcError):  # the program counter tells whether it came to a stop
-            self._emulator.emu_start(words[-2] + self.facts.code_mark, 0, count=2 * self._steps + 1000)
+            self._emulator.emu_start(words[-2] + self.facts.code_mark, _NOWHERE, count=2 * self._steps + 1000)
         vectors = self._emulator.reg_read_batch(self._vectors) if self._vectors else ()
         return list(self._emulator.reg_read_batch(self._words)), list(vectors)
 

@@ -30,6 +30,12 @@ def test_generated_functions_fit_every_claim_on_other_platforms(target):
     test_generated_functions_fit_every_claim(target, 1)
 
 
+@pytest.mark.parametrize(("target", "seed"), [("riscv32", 7), ("cortex-m0", 15), ("cortex-m4", 23)])
+def test_generated_functions_fit_every_claim_in_firmware(target, seed):
+    assert "-rdynamic" in generated.COMPILERS[seed * 7 % len(generated.COMPILERS)].flags  # so it is linked
+    test_generated_functions_fit_every_claim(target, seed)
+
+
 @pytest.mark.parametrize("arch", ["x86_64", "aarch64"])
 def test_random_assembly_fits_every_claim(compile_source, arch, monkeypatch):
     monkeypatch.setattr(Analysis, "_refined", lambda self, plan, log, cases=1: (plan, log))  # most of these leak

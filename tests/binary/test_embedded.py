@@ -201,9 +201,6 @@ def test_what_is_refused(tmp_path):
         verify(Target((unit,), contract, settings=Settings(policy="dit")))
     with pytest.raises(InputError, match="64-bit argument in two words"):
         verify(Target((unit,), contract, settings=Settings(releases=(Release("after", "entry", "", 2),))))
-    llvm("ld.lld", unit, "--unresolved-symbols=ignore-all", "-e", "after", "-o", tmp_path / "firmware")
-    with pytest.raises(InputError, match="only in objects and archives"):
-        Image((tmp_path / "firmware",))
     for target in ("armv7a-none-eabi", "thumbv8.1m.main-none-eabi"):
         with pytest.raises(InputError, match="not marked as ARMv6-M"):
             Image((built(tmp_path / "other.c", WIDE, target),))

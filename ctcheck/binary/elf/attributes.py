@@ -5,15 +5,20 @@ from collections.abc import Iterator
 from ctcheck.errors import InputError
 
 _ARCHITECTURE, _PROFILE, _FLOAT_ARGUMENTS, _COMPATIBILITY = 6, 7, 28, 32
-_V7 = 10
+_V6, _V7 = (11, 12), 10
 _MICROCONTROLLERS = (11, 12, 13, 16, 17)  # v6-M, v6S-M, v7E-M, and v8-M's baseline and mainline
 _HEADER = b"aeabi\0\1"  # the vendor, and the tag of what holds for the whole file
 
 
-def thumb_variant(name: str, content: bytes) -> str:
-    """ARMv7-M is apart, since Cortex-M3 ends a long multiplication early."""
+def thumb_variant(name: str, content: bytes, is_object: bool) -> str:
+    """ARMv7-M is apart, since Cortex-M3 ends a long multiplication early.
+
+    lld keeps the attributes of its first object only. So a linked file that says ARMv6-M may hold code for Cortex-M3.
+    """
     found = _numbers(content)
     if (found.get(_ARCHITECTURE), found.get(_PROFILE)) == (_V7, ord("M")):
+        return "thumbv7m"
+    if found.get(_ARCHITECTURE) in _V6 and not is_object:
         return "thumbv7m"
     if found.get(_ARCHITECTURE) in _MICROCONTROLLERS:
         return "thumb"

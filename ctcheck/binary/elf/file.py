@@ -23,7 +23,8 @@ PF_X, PF_W = 1, 2
 # By the size of a word.
 _HEADER = {8: struct.Struct("<16xHH4xQQQ6xHHHHH"), 4: struct.Struct("<16xHH4xIII6xHHHHH")}
 _SECTION = {8: struct.Struct("<IIQQQQIIQQ"), 4: struct.Struct("<10I")}
-_SEGMENT = struct.Struct("<IIQQ8xQQQ")
+_SEGMENT = {8: struct.Struct("<IIQQ8xQQQ"), 4: struct.Struct("<III4xIIII")}
+_COMPRESSION = {8: struct.Struct("<I4xQ8x"), 4: struct.Struct("<II4x")}
 _ARCHITECTURES = {(62, 8): "x86_64", (183, 8): "aarch64", (243, 8): "riscv64", (243, 4): "riscv32", (40, 4): "thumb"}
 _OTHER_MACHINES = {
     3: "32-bit x86", 8: "MIPS", 20: "PowerPC", 21: "PowerPC", 22: "s390", 40: "big-endian Arm", 43: "SPARC",
@@ -88,14 +89,13 @@ class Elf(files.File):
         self.arch = self._architecture(header[1])
         if self.type not in (ET_REL, ET_EXEC, ET_DYN):
             raise InputError(f"{name} is a core dump or another kind of ELF file with no program. Give the binary.")
-        if self.word_bytes == 4 and not self.is_object:
-            raise InputError(f"{name} is linked, and 32-bit code is read only in objects and archives. Give those.")
         if self.arch == "thumb":
             from ctcheck.binary.elf.attributes import has_hard_floats, thumb_variant
 
             attributes = self.named.get(".ARM.attributes")
             recorded = bytes(self.data(attributes)) if attributes else b""
-            self.arch, self.float_register_bytes = thumb_variant(name, recorded), 8 * has_hard_floats(recorded)
+            self.arch = thumb_variant(name, recorded, self.is_object)
+            self.float_register_bytes = 8 * has_hard_floats(recorded)
         elif self.arch.startswith("riscv"):  # two bits of `e_flags` name the ABI
             self.float_register_bytes = (0, 4, 8, 16)[self.content[24 + 3 * self.word_bytes] >> 1 & 3]
 
@@ -125,8 +125,11 @@ class Elf(files.File):
 
     @cached_property
     def segments(self) -> list[Segment]:
-        table = self._table(_SEGMENT, *self._segment_table, "the segment table")
-        return list(map(Segment._make, _SEGMENT.iter_unpack(table)))
+        layout = _SEGMENT[self.word_bytes]
+        entries = layout.iter_unpack(self._table(layout, *self._segment_table, "the segment table"))
+        if self.word_bytes == 4:  # the flags stand elsewhere
+            return [Segment._make((kind, flags, *places, alignment)) for kind, *places, flags, alignment in entries]
+        return list(map(Segment._make, entries))
 
     def segment(self, kind: int) -> Segment | None:
         return next((segment for segment in self.segments if segment.type == kind), None)
@@ -223,8 +226,9 @@ class Elf(files.File):
     def _unpacked(self, header: SectionHeader) -> bytes:
         content = self.data(header)
         if header.flags & SHF_COMPRESSED:
-            method, size = struct.unpack_from("<I4xQ", content)
-            packed = content[24:]
+            layout = _COMPRESSION[self.word_bytes]
+            method, size = layout.unpack_from(content)
+            packed = content[layout.size :]
         elif self.section_name(header).startswith(".zdebug"):
             method, size, packed = _ZLIB, int.from_bytes(content[4:12], "big"), content[12:]
         else:

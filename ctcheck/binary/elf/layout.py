@@ -21,7 +21,7 @@ from ctcheck.binary.elf.file import (
 )
 from ctcheck.errors import InputError
 
-_READ_ONLY_ONCE_LOADED = (".got", ".got.plt", ".igot.plt", ".data.rel.ro", ".init_array", ".fini_array")
+READ_ONLY_ONCE_LOADED = (".got", ".got.plt", ".igot.plt", ".data.rel.ro", ".init_array", ".fini_array")
 
 
 class Piece(NamedTuple):
@@ -70,11 +70,17 @@ def _inside(address: int, extents: list[tuple[int, int]]) -> bool:
     return any(start <= address < end for start, end in extents)
 
 
+def require_program(elf: Elf) -> None:
+    for header in elf.sections:
+        is_empty = header.flags & SHF_EXECINSTR and header.type == SHT_NOBITS and header.size
+        if is_empty and elf.section_name(header) == ".text":
+            raise InputError(f"{elf.name} holds only debug information. Give the binary that it was split from.")
+
+
 def _named_runs(elf: Elf) -> Iterator[_Run]:
+    require_program(elf)
     for header in elf.sections:
         executable = bool(header.flags & SHF_EXECINSTR)
-        if executable and header.type == SHT_NOBITS and header.size and elf.section_name(header) == ".text":
-            raise InputError(f"{elf.name} holds only debug information. Give the binary that it was split from.")
         if header.flags & SHF_ALLOC and header.size and not (header.flags & SHF_TLS and header.type == SHT_NOBITS):
             end = header.address + header.size
             yield _Run(elf.section_name(header), header.address, end, header.alignment or 1, executable)
@@ -91,7 +97,7 @@ def _runs(segment: Segment, named: list[_Run]) -> list[_Run]:
 
 def _protected(elf: Elf, dynamic: Dynamic, named: list[_Run]) -> list[tuple[int, int]]:
     """What only the loader writes. A lazily bound slot always leads to the same function, so it counts too."""
-    extents = [(run.start, run.end) for run in named if run.name in _READ_ONLY_ONCE_LOADED]
+    extents = [(run.start, run.end) for run in named if run.name in READ_ONLY_ONCE_LOADED]
     extents += [(s.address, s.address + s.size) for s in elf.segments if s.type == PT_GNU_RELRO]
     if not named and (table := dynamic.value(DT_PLTGOT)):
         extents.append((table, table + 8 * (3 + dynamic.value(DT_PLTRELSZ) // 24)))

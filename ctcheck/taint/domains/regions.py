@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from ctcheck.binary.image import Image, Section
+from ctcheck.binary.space import HIGHEST_NARROW
 from ctcheck.contract import Buffer
 from ctcheck.isa.ir import Architecture
 from ctcheck.isa.operations import mask
@@ -27,8 +28,9 @@ ANY_WORD = anything(64, True, True)
 ABSENT = Bits(0, WORD, WORD, True)  # in a view of the stack: ask the stack itself
 NULL_PAGE = 1 << 12
 _LOWEST_STACK = 1 << 16
+_LOW_RAM = 1 << 24  # variables below this may have the stack under them
 _ADDRESS_BITS = 57  # no processor gives a program more
-_HIGHEST_NARROW, _LARGEST_NARROW = 0xE000_0000, 1 << 28  # with 32 bits, an address and a size whose sum does not wrap
+_LARGEST_NARROW = 1 << 28  # with 32 bits, a size whose sum with an address does not wrap
 _LOW_ADDRESSES = (NULL_PAGE, 1 << 31)  # of what code names by a 32-bit constant
 _REGION_BITS = 62
 _WIDEST_ALIGNMENT = 16  # bits
@@ -69,7 +71,7 @@ class Allocation(Region):
 
     def __init__(self, layout: "Layout", name: str, size: Number, least: int, filler: Plain, alignment: int) -> None:
         super().__init__(layout, name, filler)
-        self.base = base(self, alignment, 0, (NULL_PAGE, layout.highest), narrow=layout.is_narrow)
+        self.base = base(self, alignment, 0, (layout.lowest, layout.highest), narrow=layout.is_narrow)
         self.size = size
         self.start, self.end = self.origin, self.origin + least
         self.near = range(self.origin >> PAGE_BITS, (self.origin >> PAGE_BITS) + tuning.NEAR_PAGES)
@@ -198,7 +200,7 @@ class Data(Region):
         stored = {first + at: int.from_bytes(content[at : at + word], "little") for at in range(0, PAGE, word)}
         patches = [patch for patch in section.patches(start, start + size) if patch.is_address or patch.content is None]
         groups = {each.start: each.group for each in patches if each.is_address and each.end - each.start >= word}
-        if section.group == layout.image.fixed_group:
+        if section.group == layout.image.fixed_group and not layout.image.is_firmware:
             groups = {at: section.group for at in stored if layout.image.group_of(stored[at]) == section.group} | groups
         cells = _words(content)
 
@@ -235,9 +237,13 @@ class Layout:
         self.image = image
         self.word = arch.word_bytes
         self.is_narrow = self.word < 8
-        self.highest = _HIGHEST_NARROW if self.is_narrow else 1 << _ADDRESS_BITS
+        self.highest = HIGHEST_NARROW if self.is_narrow else 1 << _ADDRESS_BITS
         self.largest_size = _LARGEST_NARROW if self.is_narrow else self.highest // 2
-        self.stack_addresses = (_LOWEST_STACK, self.highest)
+        # Firmware may have memory at any address. A buffer may lie in its flash, and the stack anywhere in its RAM.
+        fixed = image.sections_from(image.fixed_group or 0) if image.is_firmware else []
+        self.lowest = 1 if any(each.start < _LOWEST_STACK for each in fixed) else NULL_PAGE
+        has_low_ram = any(each.writable and each.start < _LOW_RAM for each in fixed)
+        self.stack_addresses = (1 if has_low_ram else _LOWEST_STACK, self.highest)
         self.regions: list[Region] = []
         self.is_data_secret = False  # in the sections that nothing has touched so far
         self.stack = Frames(self, arch.stack_alignment, arch.entry_misalignment)
@@ -288,7 +294,12 @@ class Layout:
         if root not in self._groups:
             return None
         group, start = self._groups[root]
-        return InImage(group, plus(offset, start))
+        return InImage(group, self.unwrapped(offset) if self.image.is_firmware and not start else plus(offset, start))
+
+    def unwrapped(self, address: Number) -> Number:
+        """The same 32 bits, with a constant that is not taken as negative merely because its top bit is set."""
+        constant = address if isinstance(address, int) else address.constant
+        return plus(address, self.highest - 1 - (self.highest - 1 - constant) % (1 << 32) - constant)
 
     def pointer_to(self, address: int, group: int) -> Number:
         """A weak import may be null."""

@@ -39,9 +39,9 @@ _MAY_BE_LOCAL = ("load", "result", "second", "other")  # a pointer that may have
 _TAG = 0x9E3779B97F4A7C15  # its multiples mark the lanes that a move takes
 
 
-def _number(lanes: Lanes) -> int | None:
+def _number(lanes: Lanes, also: str) -> int | None:
     term, *others = lanes[0]
-    return term.offset if term.kind == "number" and not others and len(lanes) == 1 else None
+    return term.offset if term.kind in ("number", also) and term.exact and not others and len(lanes) == 1 else None
 
 
 def expose(state: State, terms: Iterable[Term]) -> None:
@@ -244,7 +244,8 @@ class Effects:
 
     def _compute(self, op: Op, args: list[Lanes]) -> Lanes:
         kind, width, _, _, lane = op
-        numbers = [_number(lanes) for lanes in args]
+        is_made = self._image.is_firmware and kind not in ("add", "sub", "copy")  # on its way to an address, by halves
+        numbers = [_number(lanes, "address" if is_made else "number") for lanes in args]
         if None not in numbers and not lane and width <= self._bits:
             return (self._literal(evaluate(kind, width, 0, [int(n or 0) & mask(self._bits) for n in numbers])),)
         is_alignment = kind == "and" and any(n is not None and 0 <= n < _LARGEST_ALIGNMENT for n in numbers)

@@ -126,7 +126,7 @@ class Pointers:
 
     def _trace(self, function: int, term: Term) -> Stored:
         if term == NULL or term.address:
-            return Stored((term.offset,), True)
+            return Stored((term.offset % (1 << 8 * self._size),), True)
         step = (len(self._open), function, term)
         if (
             not term.exact

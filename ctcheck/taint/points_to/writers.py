@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple
 
+from ctcheck.code.addresses import LOWEST_ADDRESS
 from ctcheck.platform.library import FUNCTIONS
 from ctcheck.taint import tuning
 from ctcheck.taint.points_to.callers import callers_of
@@ -53,7 +54,7 @@ class Writers:
         self._lengths = {word: size} if size else {}
         self.largest: set[int | None] = set()
         self.stores: set[tuple[int, Word]] = set()
-        self.lost = self.exported = self.unnamed = False
+        self.lost = self.exported = self.unnamed = self._is_hopeless = False
         self._watched: dict[int, range] = {}  # by word, the variable that holds it, with its end
         self._involved: set[int] = set()
         self._held: dict[object, set[Pointer]] = defaultdict(set)  # by word, argument or result
@@ -61,6 +62,7 @@ class Writers:
         self._involve(functions.accessors(word, with_loads=False))
         self._watch(word)
         self._settle()
+        self.lost |= self._is_hopeless
         while not (self.lost or functions.is_trusting or self._image.is_go) and self._involve_takers():
             self._settle()
 
@@ -88,6 +90,11 @@ class Writers:
         if section is None or section.group == self._image.thread_pointer or section.is_delimited:
             self.lost = True
             return
+        if self._image.is_firmware:
+            # Its start-up code fills all data by an index, and its code may build an address in any way. Even the
+            # user's word is no help for an address so small that it passes for a number.
+            self._involve(functions.all_beside(word) if functions.is_trusting else ())
+            self._is_hopeless |= not functions.is_trusting or word < LOWEST_ADDRESS
         named = named_variable(functions, word, self._lengths.get(word, self._size))
         # In a file that is too large, the search only finds targets to suggest, and `lost` is set at its end.
         is_plain = functions.is_trusting or (functions.is_too_large(word) and not self._image.is_go)

@@ -6,6 +6,7 @@ frame and the arguments above. The constant part of an offset never narrows that
 offset that was computed from another address could lead anywhere, so it needs bounds.
 """
 
+from ctcheck.code.addresses import LOWEST_ADDRESS
 from ctcheck.taint import tuning
 from ctcheck.taint.context import Context
 from ctcheck.taint.domains.bits import Bits
@@ -14,7 +15,7 @@ from ctcheck.taint.domains.frames import ANY_FRAME
 from ctcheck.taint.domains.intervals import Interval
 from ctcheck.taint.domains.linear import Linear, Number, add, atoms_in, fresh, reduced, split_base, subtract
 from ctcheck.taint.domains.ranges import AccessRange
-from ctcheck.taint.domains.regions import FARTHEST, NULL_PAGE, Allocation, Argument, Data, HeapBlock, InImage, Region
+from ctcheck.taint.domains.regions import FARTHEST, Allocation, Argument, Data, HeapBlock, InImage, Layout, Region
 from ctcheck.taint.domains.solver import tight_range
 from ctcheck.taint.domains.state import State
 from ctcheck.taint.domains.value_sets import listed
@@ -36,6 +37,10 @@ class Resolver:
         self.context = context
         self.layout = context.layout
         self.stack = context.stack
+        # No two offsets in this interval are the same word. Those of firmware are whole addresses.
+        half = min(FARTHEST, 1 << 8 * self.layout.word - 1)
+        highest = self.layout.highest if context.image.is_firmware else half
+        self._unwrapped = highest - 2 * half, highest
 
     def place(self, state: State, pointer: Value, size: Number, may_be_null: bool = False) -> list[AccessRange] | None:
         """The access is one of these. None if it cannot be placed. Unless it `may_be_null`, null ends the path."""
@@ -54,10 +59,11 @@ class Resolver:
             forms = [
                 each
                 for form in listed(address, constraints, tuning.MOST_PLACES)
-                for each in followed(context, state, form)
+                for each in followed(context, state, self._marked(form))
             ]
         skips_null = may_be_null or not self.layout.is_narrow  # a microcontroller has memory at address 0
-        found = [self._areas(state, form, size) for form in forms if not (skips_null and _is_null(form, constraints))]
+        kept = (form for form in forms if not (skips_null and _is_null(self.layout, form, constraints)))
+        found = [self._areas(state, form, size) for form in kept]
         if len(found) < len(forms) and not may_be_null:
             may_fault(context, state)
         if not found and self._bounded(constraints, size)[0] > 0 and not may_be_null:
@@ -69,6 +75,18 @@ class Resolver:
         if any(area.assumed for area in areas):
             context.assume(IN_BOUNDS, is_local=not all(isinstance(area.region, Allocation) for area in areas))
         return areas if all(found) else None
+
+    def _marked(self, address: Number) -> Number:
+        """In firmware, a number whose constant lies in or beside a section is counted from that address.
+
+        A small constant is as likely the offset of a field from some other pointer, so an access needs bounds there.
+        """
+        image = self.context.image
+        if not image.is_firmware or isinstance(address, int) or address.pointer:
+            return address
+        constant = address.constant % (1 << 32)
+        is_address = constant >= LOWEST_ADDRESS and image.section_near(constant)
+        return add(self.layout.bias(image.fixed_group or 0), address) if is_address else address
 
     def unplaced(self, state: State, pointer: Value) -> str:
         """The doubt about it, with a cure only if one can apply."""
@@ -140,6 +158,7 @@ class Resolver:
     def _at_number(self, constraints: Constraints, address: Number, size: Number) -> list[AccessRange]:
         """Code that is not position-independent may build an address in ways that leave it unmarked."""
         image = self.context.image
+        address = self.layout.unwrapped(address) if image.is_firmware else address
         (low, _), (_, end) = self._bounded(constraints, address), self._ends(constraints, address, size)
         section = image.section_at(low)
         if image.fixed_group is not None and end - low < _LONGEST_REACH:
@@ -189,8 +208,7 @@ class Resolver:
     def _bounded(self, constraints: Constraints, offset: Number, splits: int | None = None) -> Interval:
         """An offset that is large enough to wrap could be any. With `splits`, the solver is asked."""
         low, high = constraints.range(offset) if splits is None else tight_range(offset, constraints, splits)
-        limit = min(FARTHEST, 1 << 8 * self.layout.word - 1)
-        return (low, high) if -limit < low <= high < limit else (-FARTHEST, FARTHEST)
+        return (low, high) if self._unwrapped[0] < low <= high < self._unwrapped[1] else (-FARTHEST, FARTHEST)
 
     def _ends(self, constraints: Constraints, offset: Number, size: Number) -> Interval:
         """Where an access can end."""
@@ -220,7 +238,7 @@ class Resolver:
         return add(stack.frames[0].top, end)
 
 
-def _is_null(address: Number, constraints: Constraints) -> bool:
-    """An access there faults, and so ends the call."""
+def _is_null(layout: Layout, address: Number, constraints: Constraints) -> bool:
+    """Whether it is a null pointer or one of its fields, and so leads to no memory."""
     low, high = constraints.range(address)
-    return -NULL_PAGE < low <= high < NULL_PAGE
+    return -layout.lowest < low <= high < layout.lowest

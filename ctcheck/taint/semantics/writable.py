@@ -1,5 +1,6 @@
 """Follows a pointer that was read from writable data."""
 
+from ctcheck.code.addresses import LOWEST_ADDRESS
 from ctcheck.taint import tuning
 from ctcheck.taint.context import OUTSIDE_CODE, Context
 from ctcheck.taint.domains.linear import Atom, Linear, Number, add, split_base, subtract
@@ -15,7 +16,9 @@ def followed(context: Context, state: State, address: Number, is_called: bool = 
         return [address]
     where, program = root.args[0], context.program
     stored, name = context.pointers().stored_at(where), program.variable_name(where)
-    targets = program.pinned([target for target in stored.targets if target])
+    offset = subtract(address, root.form)
+    keeps_zero = _is_zero_valid(context, offset, is_called)
+    targets = program.pinned([target for target in stored.targets if target or keeps_zero])
     if not stored.complete:
         context.budget.limit -= tuning.SEARCH_WORK * (where not in context.log.pointers)
         context.doubt(f"cannot bound what the writable pointer {name} holds{_cure(context, where, stored.unnamed)}")
@@ -40,8 +43,15 @@ def followed(context: Context, state: State, address: Number, is_called: bool = 
         context.log.hints.choices.setdefault((where, tuple(targets)), set()).add(context.whereabouts)
         targets = [target for hook, target in context.plan.choices if hook == where] or targets
     context.log.pointers[where] = program.pinned(list(stored.targets))
-    offset = subtract(address, root.form)
-    return [add(context.layout.address(target), offset) for target in targets]
+    return [add(context.layout.address(target), offset) if target else offset for target in targets]
+
+
+def _is_zero_valid(context: Context, offset: Number, is_called: bool) -> bool:
+    """With fixed addresses, the word may be an index, and the offset its table. Or there may be memory at 0."""
+    constant = (offset if isinstance(offset, int) else offset.constant) % (1 << 8 * context.layout.word)
+    if is_called or not context.image.fixed_addresses:
+        return context.image.is_code(0) and not context.arch.code_mark
+    return LOWEST_ADDRESS <= constant < context.layout.highest or bool(context.image.section_within(0, LOWEST_ADDRESS))
 
 
 def _cure(context: Context, where: int, is_unnamed: bool) -> str:
