@@ -1,4 +1,4 @@
-"""X25519 in Rust and in Go, built for the survey."""
+"""X25519 in Rust and in Go, and RustCrypto's AEADs, built for the survey."""
 
 import shutil
 import tempfile
@@ -9,15 +9,22 @@ from ctcheck import toolchain
 from ctcheck.storage import cached
 
 _HERE = Path(__file__).parent
+_AEADS = {  # the sizes of the key and of the nonce
+    "aes_gcm": (32, 12),
+    "aes_gcm_siv": (32, 12),
+    "ascon": (16, 16),
+    "chacha20poly1305": (32, 12),
+    "xchacha20poly1305": (32, 24),
+}
 _GO_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 # Go 1.26 makes the field's constants on the heap as it starts, and keeps the sizes of its keys in variables.
 _GO_START = "crypto/internal/fips140/edwards25519/field.init(); "
 _GO_PINS = tuple(f"--pin=crypto/ecdh.x25519{name}Size=32" for name in ("PublicKey", "PrivateKey", "SharedSecret"))
 
 
-def dalek() -> Path:
+def rust(folder_name: str) -> Path:
     """For this host, since Rust's library for another architecture is seldom installed."""
-    sources = sorted((_HERE / "x25519_rust").iterdir())
+    sources = sorted((_HERE / folder_name).iterdir())
 
     def fill(entry: Path) -> None:
         with tempfile.TemporaryDirectory() as folder:
@@ -26,7 +33,7 @@ def dalek() -> Path:
             toolchain.run(toolchain.find("cargo", "cargo"), "build", "--release", "--target-dir=out", cwd=Path(folder))
             shutil.copy(Path(folder, "out/release/libsubject.so"), entry)
 
-    return cached("dalek", map(Path.read_bytes, sources), fill) / "libsubject.so"
+    return cached(folder_name, map(Path.read_bytes, sources), fill) / "libsubject.so"
 
 
 def go_ecdh(arch: str) -> Path:
@@ -41,7 +48,11 @@ def go_ecdh(arch: str) -> Path:
 def subjects() -> Iterator[tuple[str, str, tuple[str, ...]]]:
     """Each library's name, an architecture, and the words that follow `ctcheck verify`."""
     for contract in ("public_key(out r[32], secret k[32])", "shared_secret(out r[32], secret k[32], public u[32])"):
-        yield "x25519-dalek", toolchain.host_arch(), (str(dalek()), contract)
+        yield "x25519-dalek", toolchain.host_arch(), (str(rust("x25519_rust")), contract)
+    for name, (key, nonce) in _AEADS.items():
+        inputs = f"secret key[{key}], public nonce[{nonce}]", "data[n], public n, public ad[m], public m"
+        for contract in ("{}_seal(out tag[16], {}, secret {})", "{}_open(public tag[16], {}, public {})"):
+            yield "RustCrypto AEADs", toolchain.host_arch(), (str(rust("aeads_rust")), contract.format(name, *inputs))
     for arch in _GO_ARCHITECTURES:
         for contract in (
             "crypto/ecdh.x25519ScalarMult(out r[32], 32, 32, secret k[32], 32, 32, public u[32], 32, 32)",

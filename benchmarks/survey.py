@@ -26,7 +26,7 @@ from ctcheck.storage import cached
 
 PACKAGES = (
     "libc6", "libsodium23", "libssl3", "libssl-dev", "libnettle8", "libhogweed6", "libgmp10", "libbearssl0",
-    "libmbedcrypto7", "libsecp256k1-1",
+    "libmbedcrypto7", "libsecp256k1-1", "libwolfssl35",
 )  # fmt: skip
 MOST_SECONDS = 30  # of CPU time, after which a run counts as undecided
 TRUST = "--trust-pointers"  # a check is made again with this if a doubt suggests it
@@ -71,10 +71,19 @@ def in_debian(library: str, arch: str, file: str, contract: str) -> Subject:
     return Subject(library, arch, ("--sysroot", str(root), str(root / f"usr/lib/{arch}-linux-gnu" / file), contract))
 
 
+def of_library(library: dict[str, Any], arch: str) -> list[Subject]:
+    name, contracts = library["name"], library["functions"]
+    if "file" in library:
+        return [in_debian(name, arch, library["file"], each) for each in contracts]
+    sources = [peers.crate(*library["crate"]) / each for each in library["sources"]]
+    archive = peers.archive(arch, sources, "-O2", "-g", "-w", f"-I{sources[0].parent}", *library.get("flags", ()))
+    return [Subject(name, arch, (str(archive), each)) for each in contracts]
+
+
 def subjects() -> Iterator[Subject]:
     for library in tomllib.loads(Path(__file__).with_name("survey.toml").read_text())["library"]:
         for arch in NAMES:
-            yield from (in_debian(library["name"], arch, library["file"], each) for each in library["functions"])
+            yield from of_library(library, arch)
     yield from (Subject(library, arch, tuple(map(str, words))) for library, arch, words in languages.subjects())
 
 
