@@ -99,10 +99,10 @@ class Pair:
         address = self.image.lookup(call.function).address
         self.begin(address)
         with ExitStack() as calls:
-            for run in self.runs:
-                calls.enter_context(entered(run, call, run.named))
+            made = [calls.enter_context(entered(run, call, run.named)) for run in self.runs]
             while address != RETURN:
                 address = self._step(address)
+            self.returned(made[0].plan, made[0].stack)
 
     def _step(self, address: int) -> int:
         if address in self._special:

@@ -83,6 +83,7 @@ class AbstractCaller(Caller[Value]):
             state.registers[move.to] = value
             if trail:
                 state.trails.setdefault(move.to, trail)
+                context.secret_arguments.add(move.to)
             return
         region = self._region(move.to.name) if move.to else context.layout.stack
         state.memory.write(region, region.origin + move.offset, move.size, value, state.constraints)

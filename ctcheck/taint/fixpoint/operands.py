@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from ctcheck.taint import tuning
 from ctcheck.taint.blocks import Instruction
@@ -70,9 +70,13 @@ class Accesses(Observer):
         self._context, self._forks, self._marks = context, context.forks, marks
         self.globals: set[int] = set()  # the words of writable data that it reads
         self.has_model = False
+        self.scratch: set[str] = set()  # the registers in which models have left something
 
     def before(self, state: State, instruction: Instruction | None) -> None:
         self.has_model = True
+
+    def clobbered(self, registers: Collection[str]) -> None:
+        self.scratch.update(registers)
 
     def access(self, state: State, areas: Sequence[AccessRange], writing: bool) -> None:
         if not areas or not all(self._note(area, writing) for area in areas):

@@ -123,7 +123,9 @@ class PortableSummaries:
 
     def _described(self, target: int, state: State) -> Call | None:
         context, frame = self._context, self._context.frames[-1]
-        if context.image.is_go or context.blame or state.overrun or state.unmodelled or len(context.frames) < 2:
+        if context.blame and not context.log.is_suspicious:  # this run is to name the very writes that leave secrets
+            return None
+        if context.image.is_go or state.overrun or state.unmodelled or len(context.frames) < 2:
             return None
         if not (isinstance(frame.base, Linear) and frame.base.region and _is_at(context, frame.return_address)):
             return None
@@ -226,7 +228,7 @@ class PortableSummaries:
             return None
         [end] = success.outcomes[RETURN]
         written.update(str(step[1]) for block in success.blocks for step in block.steps)
-        written.update((context.program.convention.result, *context.arch.flags) * accesses.has_model)
+        written.update((context.program.convention.result, *context.arch.flags) * accesses.has_model, accesses.scratch)
         registers = self._registers(entry, end, written, [*(each.base for each in stand_ins), base])
         operands = [_operand(region, each, entry, end) for region, each in marks.items()]
         if registers is None or None in operands or end.restored or end.overrun or end.unmodelled:
@@ -288,6 +290,8 @@ class PortableSummaries:
             context.budget.spent += 2 * len(operand.outputs)
             for (offset, size), value in zip(operand.outputs, operand.after, strict=True):
                 state.memory.write(pointer.region, pointer.at + offset, size, value, constraints)
+                if context.blame:
+                    context.blame.stored(state, pointer.region, pointer.at + offset, size, value, 0)
         for name, held in summary.registers.items():
             state.registers[name] = (
                 plus(call.pointers[held.operand], held.offset) if isinstance(held, Pointer) else held
