@@ -33,7 +33,7 @@ def rust(folder_name: str) -> Path:
             toolchain.run(toolchain.find("cargo", "cargo"), "build", "--release", "--target-dir=out", cwd=Path(folder))
             shutil.copy(Path(folder, "out/release/libsubject.so"), entry)
 
-    return cached(folder_name, map(Path.read_bytes, sources), fill) / "libsubject.so"
+    return cached("rust", map(Path.read_bytes, sources), fill) / "libsubject.so"
 
 
 def go_ecdh(arch: str) -> Path:
@@ -43,6 +43,20 @@ def go_ecdh(arch: str) -> Path:
         toolchain.run("env", f"GOARCH={_GO_ARCHITECTURES[arch]}", go, "build", "-o", entry / "ecdh", source)
 
     return cached("go-ecdh", [arch.encode(), source.read_bytes(), toolchain.run(go, "version").encode()], fill) / "ecdh"
+
+
+def go_module(folder_name: str) -> Path:
+    """For this host."""
+    go, sources = toolchain.find("go", "golang-go"), sorted((_HERE / folder_name).iterdir())
+
+    def fill(entry: Path) -> None:
+        for source in sources:
+            shutil.copy(source, entry)
+        toolchain.run(go, "build", "-mod=mod", "-buildvcs=false", "-o", "subject", cwd=entry)
+
+    return (
+        cached("go-module", [*map(Path.read_bytes, sources), toolchain.run(go, "version").encode()], fill) / "subject"
+    )
 
 
 def subjects() -> Iterator[tuple[str, str, tuple[str, ...]]]:

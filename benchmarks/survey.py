@@ -1,6 +1,6 @@
 """`ctcheck verify` on the entry points of shipped libraries: verdicts, false alarms, time and memory.
 
-python -m benchmarks.survey [-k TEXT] [--list] [--jobs N]
+python -m benchmarks.survey [-k TEXT] [--list] [--jobs N] [--new SET]
 """
 
 import argparse
@@ -28,6 +28,7 @@ PACKAGES = (
     "libc6", "libsodium23", "libssl3", "libssl-dev", "libnettle8", "libhogweed6", "libgmp10", "libbearssl0",
     "libmbedcrypto7", "libsecp256k1-1", "libwolfssl35",
 )  # fmt: skip
+NEW = Path(__file__).with_name("survey_new")
 MOST_SECONDS = 30  # of CPU time, after which a run counts as undecided
 TRUST = "--trust-pointers"  # a check is made again with this if a doubt suggests it
 SIZED = (
@@ -66,18 +67,27 @@ class Row(NamedTuple):
         return str(self.run.result["verdict"])
 
 
-def in_debian(library: str, arch: str, file: str, contract: str) -> Subject:
-    root = peers.debian(arch, *PACKAGES)
+def in_debian(library: str, arch: str, file: str, contract: str, packages: Sequence[str] = PACKAGES) -> Subject:
+    root = peers.debian(arch, *packages)
     return Subject(library, arch, ("--sysroot", str(root), str(root / f"usr/lib/{arch}-linux-gnu" / file), contract))
 
 
-def of_library(library: dict[str, Any], arch: str) -> list[Subject]:
+def of_library(library: dict[str, Any], arch: str, packages: Sequence[str] = PACKAGES) -> list[Subject]:
     name, contracts = library["name"], library["functions"]
     if "file" in library:
-        return [in_debian(name, arch, library["file"], each) for each in contracts]
-    sources = [peers.crate(*library["crate"]) / each for each in library["sources"]]
-    archive = peers.archive(arch, sources, "-O2", "-g", "-w", f"-I{sources[0].parent}", *library.get("flags", ()))
-    return [Subject(name, arch, (str(archive), each)) for each in contracts]
+        return [in_debian(name, arch, library["file"], each, packages) for each in contracts]
+    if "crate" in library:
+        sources = [peers.crate(*library["crate"]) / each for each in library["sources"]]
+        binary = peers.archive(arch, sources, "-O2", "-g", "-w", f"-I{sources[0].parent}", *library.get("flags", ()))
+    else:
+        binary = languages.rust(library["rust"]) if "rust" in library else languages.go_module(library["go"])
+    return [Subject(name, arch, (str(binary), each)) for each in contracts]
+
+
+def new_subjects(name: str) -> list[Subject]:
+    """A set of libraries that was written down before the engine had seen any of them."""
+    chosen = tomllib.loads((NEW / f"{name}.toml").read_text())
+    return [each for library in chosen["library"] for each in of_library(library, "x86_64", chosen["packages"])]
 
 
 def subjects() -> Iterator[Subject]:
@@ -182,8 +192,10 @@ def main() -> None:
     parser.add_argument("--list", action="store_true", help="print the commands, and run nothing")
     parser.add_argument("--no-confirm", action="store_true", help="look for no evidence of the leaks")
     parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--new", choices=[path.stem for path in NEW.glob("*.toml")], help="that set instead")
     options = parser.parse_args()
-    chosen = [subject for subject in subjects() if all(word in str(subject) for word in options.k.split())]
+    given = new_subjects(options.new) if options.new else subjects()
+    chosen = [subject for subject in given if all(word in str(subject) for word in options.k.split())]
     if options.list:
         print("\n".join(shlex.join(("ctcheck", "verify", *subject.words)) for subject in chosen))
         return
@@ -191,7 +203,7 @@ def main() -> None:
         os.environ["PATH"] += f"{os.pathsep}{emulated_valgrind(arch)}"
     with ThreadPoolExecutor(options.jobs) as pool:
         table(list(pool.map(lambda subject: examine(subject, not options.no_confirm), chosen)))
-    if not options.k:
+    if not (options.k or options.new):
         sizes()
 
 

@@ -86,10 +86,14 @@ class Analysis:
         if closed := unpinned_sides(self.program, log):
             plan = plan._replace(closed=closed)
             log = self._run(plan)
-        is_cut_short = log.is_spent and log.work < self._budget // 2  # by a doubt, and its leaks may be false alarms
+        is_cut_short = self._is_cut_short(log)
         plans = _cases(plan, log) if (log.leaks if is_cut_short else any(log.faults) and not log.is_spent) else []
         by_cases = self._by_cases(plans, log) if len(plans) > 1 else None
         return by_cases or self._concluded(*self._refined(plan, log))
+
+    def _is_cut_short(self, log: Log) -> bool:
+        """By a doubt, which like its leaks may be a false alarm."""
+        return log.is_spent and log.work < self._budget // 2
 
     def _by_cases(self, plans: list[Plan], whole: Log) -> Log | None:
         """None if no case has anything to say, which the whole run then explains."""
@@ -140,7 +144,7 @@ class Analysis:
         )
 
     def _better(self, plan: Plan, log: Log, other: Plan, enough: int) -> tuple[Plan, Log]:
-        better = log if log.is_spent else self._run(other._replace(enough=enough))
+        better = log if log.is_spent and not self._is_cut_short(log) else self._run(other._replace(enough=enough))
         return (other, better) if not better.is_spent and better.faults < log.faults else (plan, log)
 
     def _concluded(self, plan: Plan, log: Log) -> Log:
