@@ -195,6 +195,8 @@ class Memory:
             raise StopError("it reads memory that is not in the binary")
         if section.writable or not section.understood(address, size):
             return region.read(address, size)
+        if any(patch.origin == image.thread_pointer for patch in section.patches(address, address + size)):
+            raise StopError("it reads where a thread-local variable lies, which only the linker knows")
         data: list[Byte] = [(byte, 0) for byte in section.read(address, size)]
         for start, end in section.addresses_in(address, size):
             if end - start != 8 or start < address or end > address + size:

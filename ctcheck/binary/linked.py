@@ -35,7 +35,7 @@ class Linked(Unit):
     is_executable: bool
     base: int
     group: int
-    thread_block = THREAD_POINTER
+    thread_block = thread_group = THREAD_POINTER
     global_pointer = 0
     _sections: list[Section]
 
@@ -82,7 +82,7 @@ class Linked(Unit):
         return (self.thread_block if entry.type == STT_TLS else self.base) + entry.value
 
     def group_of(self, entry: Entry) -> int:
-        return THREAD_POINTER if entry.type == STT_TLS else self.group
+        return self.thread_group if entry.type == STT_TLS else self.group
 
     def debug_address(self, section: Section, address: int) -> int:
         return address - self.base
@@ -92,7 +92,10 @@ class Linked(Unit):
 
     def symbol_value(self, section: Section, address: int) -> int:
         """That of a symbol which lies at an address in the image."""
-        return address - (self.thread_block if section.group == THREAD_POINTER else self.base)
+        return address - (self.thread_block if self._is_thread_block(section) else self.base)
+
+    def _is_thread_block(self, section: Section) -> bool:
+        return section.group == self.thread_group
 
     def code_at(self, shown: int) -> list[int]:
         address = self.base + shown
@@ -106,7 +109,7 @@ class Linked(Unit):
 
     def symbols_before(self, section: Section, address: int) -> Iterator[Definition]:
         table, values, numbers = self._by_value
-        lowest, thread_local = self.symbol_value(section, section.start), section.group == THREAD_POINTER
+        lowest, thread_local = self.symbol_value(section, section.start), self._is_thread_block(section)
         end = bisect_right(values, self.symbol_value(section, address))
         while end and values[end - 1] >= lowest:
             start = bisect_left(values, values[end - 1])

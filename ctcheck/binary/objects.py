@@ -17,7 +17,7 @@ from ctcheck.binary.symbols import ABSOLUTE, COMMON, STB_GLOBAL, STB_LOCAL, STT_
 from ctcheck.binary.unit import TLS_DESCRIPTOR_FUNCTION, Binder, Definition, Unit, preference
 
 _LARGEST_NEAR_CODE = 1 << 17
-_THREAD_LOCAL = ("thread_offset", "got_thread_offset", "got_tls_index", "got_tls_descriptor")
+_THREAD_LOCAL = ("thread_offset", "rest_of_thread_offset", "got_thread_offset", "got_tls_index", "got_tls_descriptor")
 
 
 class Part(NamedTuple):
@@ -165,11 +165,12 @@ class Object(Unit):
                 start,
                 start + part.size,
                 alignment=alignment,
-                group=THREAD_POINTER if part.thread_local else start,
+                group=start,
                 executable=part.executable,
                 writable=part.writable,
                 role=part.role,
                 is_delimited=part.is_delimited,
+                is_thread_local=part.thread_local,
                 stored=part.stored,
             )
             section.patches = self.relocations(index, section)
@@ -214,6 +215,8 @@ class Object(Unit):
         is_address = rule.origin == "zero" and rule.referent == "symbol" and bool(group)
         made = rule.field.made(value) if rule.field.made and value else 0
         origin = IMAGE_BASE if rule.origin == "image" else 0
+        if rule.referent == "thread_offset" and isinstance(bound, Definition):  # only the linker knows this distance
+            group, origin = bound.group, THREAD_POINTER
         return Patch(place, place + size, new.to_bytes(size, "little"), is_address, group, origin, made)
 
     def _group(self, referent: Referent, bound: Definition | Import) -> int:
@@ -240,14 +243,13 @@ class Object(Unit):
             address += self.code_mark
         if referent in ("symbol", "branch", "label"):
             return address + addend
-        if referent == "thread_offset":
+        if referent in ("thread_offset", "rest_of_thread_offset"):
             return address + addend - THREAD_POINTER
         inner = addend if self.addend_in_slot else 0
         address += inner
-        if referent == "got":
-            words = [(address, self._group("symbol", bound))]
-        else:
-            words = [(address - THREAD_POINTER, 0)]
+        words: list[tuple[int, ...]] = [(address, self._group("symbol", bound))]
+        if referent != "got":
+            words = [(*words[0], THREAD_POINTER)]
             if referent == "got_tls_index":
                 words.insert(0, (0, 0))
             elif referent == "got_tls_descriptor":

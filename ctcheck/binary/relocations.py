@@ -8,9 +8,10 @@ from ctcheck.binary.sections import Patch
 
 # What a relocation in an object refers to: the symbol, a table entry that the linker makes for it, or a property.
 # A `label` is a symbol's address as a plain number, for a jump table whose entries are shorter than a word.
+# The `rest_of_thread_offset` is a plain number too, which code adds to the upper part of that offset.
 Referent = Literal[
     "symbol", "branch", "label", "size",
-    "got", "got_base", "thread_offset", "got_thread_offset", "got_tls_index",
+    "got", "got_base", "thread_offset", "rest_of_thread_offset", "got_thread_offset", "got_tls_index",
     "got_tls_module", "got_tls_descriptor", "nothing",
 ]  # fmt: skip
 # What is subtracted from it: nothing, the field's own address, the table's or the image's.

@@ -46,7 +46,8 @@ class Patch(NamedTuple):
     """What one relocation writes. `content` is None where that is not known. `is_address` marks an image address.
 
     `group` is that of the symbol which it refers to, whatever the addend. It is 0 for a symbol that does not move.
-    With an `origin`, the content is the symbol's distance from that address, which is a group by itself.
+    With an `origin`, the content is the symbol's distance from that address, which is a group by itself. A TLS
+    descriptor has an address in its first word, and such a distance in its second.
     `made` is the part of an address that an instruction makes, where that is not the content itself.
     """
 
@@ -62,9 +63,10 @@ class Patch(NamedTuple):
 Patches = Callable[[int, int], Sequence[Patch]]
 
 
-def word_patch(address: int, value: int, group: int = 0) -> Patch:
-    """With a group, the value is an address."""
-    return Patch(address, address + 8, (value & WORD).to_bytes(8, "little"), bool(group), group)
+def word_patch(address: int, value: int, group: int = 0, origin: int = 0) -> Patch:
+    """With a group, the value is an address. With an `origin`, the word holds that address's distance from there."""
+    content = (value - origin & WORD).to_bytes(8, "little")
+    return Patch(address, address + 8, content, bool(group) and not origin, group, origin)
 
 
 def no_patches(start: int, end: int) -> Sequence[Patch]:
@@ -91,6 +93,7 @@ class Section:
         writable: bool = False,
         role: Role = "",
         is_delimited: bool = False,
+        is_thread_local: bool = False,
         stored: bytes | memoryview = b"",
         patches: Patches = no_patches,
     ) -> None:
@@ -103,6 +106,7 @@ class Section:
         self.writable = writable
         self.role = role
         self.is_delimited = is_delimited
+        self.is_thread_local = is_thread_local
         self.stored = stored
         self.patches = patches
 

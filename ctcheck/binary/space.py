@@ -13,6 +13,7 @@ PAGE = 0x1000
 RETURN = 0x7FFF_F000  # the return address of a call from outside
 HIGHEST_NARROW = 0xE000_0000  # with 32-bit words, memory ends here
 THREAD_POINTER = 0x7D00_0000_0000
+_FIRST_THREAD_OFFSET = 0x5_A300  # code is unlikely to hold such an offset as a constant of its own too
 GOT = 0x1F00_0000
 _IMPORTS = range(0x0C00_0000, 0x1000_0000)
 IMAGE_BASE = 0x0B00_0000  # stands for the header of the PE file that objects will become, below all that they hold
@@ -51,7 +52,9 @@ class Space(Generic[Owner]):
         self.code = Arena("code", 0x1000_0000, GOT - PAGE, 0x100)
         self.got = Arena("global offset table", GOT, 0x2000_0000 - PAGE, 0)
         self.data = Arena("data", 0x2000_0000, 0x7FFF_0000, PAGE)
-        self.thread_data = Arena("thread-local data", THREAD_POINTER + PAGE, THREAD_POINTER + (1 << 31), 0x100)
+        self.thread_data = Arena(
+            "thread-local data", THREAD_POINTER + _FIRST_THREAD_OFFSET, THREAD_POINTER + (1 << 31), 0x100
+        )
         if has_objects:
             self.libraries = self.data
             self._outside = Arena("imports", _IMPORTS.start, _IMPORTS.stop - 2 * PAGE, PAGE)
@@ -61,7 +64,7 @@ class Space(Generic[Owner]):
         self.imports: dict[int, Import] = {}
         self.ifuncs: dict[int, Ifunc] = {}
         self._addresses: dict[Import | int, int] = {}
-        self._slots: dict[tuple[tuple[int, int], ...], int] = {}
+        self._slots: dict[tuple[tuple[int, ...], ...], int] = {}
         self._starts: list[int] = []
         self._placed: list[_Placed[Owner]] = []
         if has_objects:
@@ -116,8 +119,8 @@ class Space(Generic[Owner]):
             self.ifuncs[address] = ifunc
         return self._addresses[ifunc.resolver]
 
-    def slot(self, *words: tuple[int, int]) -> int:
-        """The address of an entry in the objects' global offset table. Each word is its value and its group."""
+    def slot(self, *words: tuple[int, ...]) -> int:
+        """The address of an entry in the objects' global offset table. Each word is as `word_patch` takes it."""
         if words not in self._slots:
             self._slots[words] = start = self.got.take(8 * len(words), 8)
             filled = [word_patch(start + 8 * i, *word) for i, word in enumerate(words)]

@@ -23,7 +23,7 @@ def with_addresses_marked(image: Image, section: Section, instruction: Decoded, 
         for is_signed in (False, True):
             value = patch.made or int.from_bytes(patch.content or b"", "little", signed=is_signed) & _WORD
             marks[value] = patch.group, patch.end - patch.start < 8
-    distances = {int.from_bytes(each.content, "little"): each for each in patches if each.origin and each.content}
+    distances = {each.made or int.from_bytes(each.content or b"", "little"): each for each in patches if each.origin}
     following = instruction.address + instruction.size
     relative = next((patch.group for patch in patches if not (patch.is_address or patch.origin)), section.group)
     ops: list[Op] = []
@@ -43,6 +43,10 @@ def with_addresses_marked(image: Image, section: Section, instruction: Decoded, 
             ops += _distance(image, distances[int(marked)], int(marked))
             op = op._replace(args=tuple("address" if arg == marked else arg for arg in op.args))
         ops.append(op)
+    for value, patch in distances.items():
+        if patch.made and not any(op.out == "origin" for op in ops):  # the instruction completes it in its result
+            ops += [*_distance(image, patch, value), Op("sub", 64, "address", ("address", value))]
+            ops.append(Op("add", 64, meaning.ops[-1].out, (meaning.ops[-1].out, "address")))
     return meaning if tuple(ops) == meaning.ops else meaning._replace(ops=tuple(ops))
 
 

@@ -77,6 +77,11 @@ def _thread_variable(machine: Machine, source: int) -> int:
     return int(machine.image.thread_pointer + load(source, word) + load(source + word, word))
 
 
+def _thread_address(machine: Machine, source: int) -> int:
+    word = machine.arch.word_bytes
+    return int(machine.memory.load(source + 2 * word, word))
+
+
 def _thread_offset(machine: Machine) -> int:
     word = machine.arch.word_bytes
     return int(machine.memory.load(machine.registers[machine.arch.convention.result] + word, word))
@@ -115,6 +120,7 @@ EFFECTS: dict[str, Callable[..., int | tuple[int, int]]] = {
     "ask_system": lambda machine, key=_PAGE_SIZE_KEY: PAGE if key & 0xFFFFFFFF == _PAGE_SIZE_KEY else 1,
     "errno": lambda machine: machine.errno,
     "thread_variable": _thread_variable,
+    "thread_address": _thread_address,
     "thread_offset": _thread_offset,
     "once": _once,
     "abort": _end,

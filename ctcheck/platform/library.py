@@ -83,6 +83,7 @@ _add("ask_system", "getpid getpagesize")
 
 _add("errno", "__errno_location __error _errno __errno", pure=True)
 _add("thread_variable", "__tls_get_addr", "source", pure=True, keeps=True)
+_add("thread_address", "_tlv_bootstrap", "source", pure=True, keeps=True)
 _add("thread_offset", "__tlsdesc_return", pure=True, keeps=True)
 # Compilers call these by themselves, and count on them to leave every register alone.
 _add("probe", "__chkstk ___chkstk_ms __chkstk_darwin ___chkstk_darwin", pure=True)

@@ -33,8 +33,8 @@ void print(int x, int y) { if (x) { printf("%d", y); abort(); } }
 APART static void use(u8 *p) { __asm__ volatile("" : : "r"(p) : "memory"); }
 int large(const u8 *k, size_t n, int x) { u8 room[20000]; memcpy(room, k, n); use(room); TEST(x); return room[0]; }
 void after_large(const u8 *k, size_t n) { TEST(large(k, n, 0)); }
-_Thread_local int kept;
-void keep(int x) { kept = x; use(0); TEST(kept); }
+_Thread_local volatile int kept, beside, other = 1;
+void keep(int x, int y) { kept = x; beside = other = y; use(0); TEST(kept); }
 
 static void quiet(int x) {}
 static void loud(int x) { TEST(x); }
@@ -60,9 +60,14 @@ CONTRACTS = {
     "large(secret k[n], public n <= 64, secret x)": "leak",
     "after_large(secret k[8], 8)": "leak",
     "keep(secret x)": "inconclusive",
+    "keep(public x, secret y)": "inconclusive",
     "hooked(secret x)": "leak",
     "unhooked(secret x)": "proved",
 }
+
+
+def expected_on(target):
+    return CONTRACTS | ({"keep(secret x)": "leak", "keep(public x, secret y)": "proved"} if target in APPLE else {})
 
 
 def verdicts(path, contracts, **settings):
@@ -81,7 +86,7 @@ def test_objects(tmp_path, target):
     found = verdicts(unit, CONTRACTS)
     if "v7em" in target:  # `movt` names many variables at once, so `keep` counts as a writer that is not understood
         assert found.pop("hooked(secret x)") != "proved"
-    assert found.items() <= CONTRACTS.items()
+    assert found.items() <= expected_on(target).items()
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -98,7 +103,7 @@ def test_linked_files(tmp_path, target):
     # Without symbols, a function with no frame has no known start, and so what it stores is not known.
     assert found.pop("hooked(secret x)") != "proved"
     assert found.pop("unhooked(secret x)") in ("proved", "inconclusive" * (target in MICROSOFT))
-    assert found.items() <= CONTRACTS.items()
+    assert found.items() <= expected_on(target).items()
 
 
 def test_packed_arguments_are_not_guessed(tmp_path):
@@ -112,6 +117,32 @@ def test_a_function_with_the_other_convention_is_not_proved(tmp_path):
         tmp_path / "a.c", "volatile int t; __attribute__((sysv_abi)) void f(int x) { if (x) t++; }", MICROSOFT[0]
     )
     assert verdicts(unit, ["f(secret x)"]) == {"f(secret x)": "inconclusive"}
+
+
+SPREAD = """
+volatile int ticks;
+static void loud(int x) { if (x) ticks++; }
+static void quiet(int x) {}
+#define IN(name) __attribute__((section(name), used))
+IN(".rdata$a") void (*const first)(int) = quiet;
+IN(".rdata$m") void (*const middle)(int) = loud;
+IN(".rdata$z") void (*const last)(int) = quiet;
+void run_all(int x) {
+    void (*const *each)(int) = &first;
+    __asm__("" : "+r"(each));
+    for (; each < &last; each++) (*each)(x);
+}
+const int alone[4] = {1, 2};
+int read_alone(int x, int i) { return x ^ alone[i & 3]; }
+"""
+
+
+@pytest.mark.parametrize("target", [*MICROSOFT, MINGW])
+def test_a_table_that_the_linker_joins_from_sections_of_a_standard_family(tmp_path, target):
+    unit = built(tmp_path / "a.c", SPREAD, target, "-fdata-sections")
+    expected = {"run_all(secret x)": "inconclusive", "read_alone(secret x, public i)": "proved"}
+    assert verdicts(unit, expected) == expected
+    assert verdicts(linked(tmp_path / "out.dll", target, unit), ["run_all(secret x)"]) == {"run_all(secret x)": "leak"}
 
 
 def test_a_size_that_is_only_a_bound_cannot_be_pinned(tmp_path):

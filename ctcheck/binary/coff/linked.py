@@ -109,6 +109,7 @@ class PeLinked(Bound):
                 self.base + end,
                 alignment=min(PAGE, start & -start or PAGE),
                 group=THREAD_POINTER if start in template else self.group,
+                is_thread_local=start in template,
                 executable=bool(header.flags & coff.EXECUTE) and role != "addresses",
                 writable=bool(header.flags & coff.WRITE) and role != "addresses",
                 role=role,

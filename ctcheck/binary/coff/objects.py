@@ -22,6 +22,7 @@ from ctcheck.errors import InputError
 _PROVIDED = {b"__ImageBase": IMAGE_BASE}
 _IMPORT_SLOT = b"__imp_"
 _NO_DUPLICATES = 1
+_COMPILERS_FAMILIES = (".tls", ".xdata", ".pdata")
 _ROLES: dict[str, Role] = {".pdata": "loader", ".xdata": "loader", ".CRT$XCU": "constructors", ".ctors": "constructors"}
 
 
@@ -77,6 +78,24 @@ class CoffObject(Object):
         return Record(symbol.name, binding, kind, symbol.section, symbol.value)
 
     @cached_property
+    def ordered(self) -> set[int]:
+        """The sections of data that a programmer has named with `$`, so that a linker makes one table of several.
+
+        Compilers use `$` too: for a section that may be dropped, for one that is named after its variable or its
+        function, and for their own records.
+        """
+        own = {(each.section, files.text(each.name)) for each in self.coff.symbols.values()}
+        functions = {files.text(each.name) for each in self.coff.symbols.values() if each.is_function}
+        found = set()
+        for index, header in enumerate(self.coff.sections, 1):
+            suffix = header.name.partition("$")[2]
+            is_compilers = header.flags & coff.COMDAT or header.family in _COMPILERS_FAMILIES
+            is_compilers = is_compilers or (index, suffix) in own or suffix in functions
+            if suffix and not header.flags & coff.EXECUTE and (header.is_delimited or not is_compilers):
+                found.add(index)
+        return found
+
+    @cached_property
     def _changed_by_options(self) -> list[str]:
         """The sections whose access an option for the linker changes."""
         options = b" ".join(self.coff.data(header) for header in self.coff.sections if header.name == ".drectve")
@@ -97,7 +116,7 @@ class CoffObject(Object):
             writable=bool(header.flags & coff.WRITE and not role) or header.family in self._changed_by_options,
             thread_local=header.family == ".tls",
             role=role,
-            is_delimited=header.is_delimited,
+            is_delimited=header.is_delimited or index in self.ordered,
         )
 
     def relocations(self, index: int, section: Section) -> Patches:
@@ -153,5 +172,4 @@ def _is_marker(bound: Definition | Import) -> bool:
     """Whether it lies in a section that is ordered among others, so that only the linker knows its neighbours."""
     if isinstance(bound, Import) or not isinstance(bound.unit, CoffObject) or bound.entry.section <= 0:
         return False
-    header = bound.unit.coff.section(bound.entry.section)
-    return header.is_delimited and "$" in header.name
+    return bound.entry.section in bound.unit.ordered

@@ -17,6 +17,8 @@ def _first_move(group: int) -> Field:
 
 
 _NOTHING = Rule("nothing", "zero", integer(1)._replace(size=0))
+_UPPER_OFFSET = bits(10, 12, 12)._replace(made=lambda value: value & -0x1000)
+_LAST_MOVE = _move(0, False)._replace(made=lambda value: value)  # after it, the register holds the whole offset
 
 TYPES = RelocationTypes(
     rules={
@@ -55,20 +57,18 @@ TYPES = RelocationTypes(
         514: Rule("got_tls_index", "zero", low12(0)),  # TLSGD_ADD_LO12_NC
         541: Rule("got_thread_offset", "page", ADRP),  # TLSIE_ADR_GOTTPREL_PAGE21
         542: Rule("got_thread_offset", "zero", low12(3)),  # TLSIE_LD64_GOTTPREL_LO12_NC
-        544: Rule("thread_offset", "zero", _first_move(2)),  # TLSLE_MOVW_TPREL_G2
-        545: Rule("thread_offset", "zero", _first_move(1)),  # TLSLE_MOVW_TPREL_G1
-        546: Rule("thread_offset", "zero", _move(1, False)),  # TLSLE_MOVW_TPREL_G1_NC
-        547: Rule("thread_offset", "zero", _first_move(0)),  # TLSLE_MOVW_TPREL_G0
-        548: Rule("thread_offset", "zero", _move(0, False)),  # TLSLE_MOVW_TPREL_G0_NC
-        549: Rule("thread_offset", "zero", bits(10, 12, 12)),  # TLSLE_ADD_TPREL_HI12
-        550: Rule("thread_offset", "zero", bits(10, 12)),  # TLSLE_ADD_TPREL_LO12
-        551: Rule("thread_offset", "zero", low12(0)),  # TLSLE_ADD_TPREL_LO12_NC
-        **{553 + 2 * i: Rule("thread_offset", "zero", low12(i)) for i in range(4)},  # TLSLE_LDSTn_TPREL_LO12_NC
+        544: Rule("rest_of_thread_offset", "zero", _first_move(2)),  # TLSLE_MOVW_TPREL_G2
+        545: Rule("rest_of_thread_offset", "zero", _first_move(1)),  # TLSLE_MOVW_TPREL_G1
+        546: Rule("rest_of_thread_offset", "zero", _move(1, False)),  # TLSLE_MOVW_TPREL_G1_NC
+        548: Rule("thread_offset", "zero", _LAST_MOVE),  # TLSLE_MOVW_TPREL_G0_NC
+        549: Rule("thread_offset", "zero", _UPPER_OFFSET),  # TLSLE_ADD_TPREL_HI12
+        551: Rule("rest_of_thread_offset", "zero", low12(0)),  # TLSLE_ADD_TPREL_LO12_NC
+        **{553 + 2 * i: Rule("rest_of_thread_offset", "zero", low12(i)) for i in range(4)},  # TLSLE_LDSTn_TPREL_LO12_NC
         562: Rule("got_tls_descriptor", "page", ADRP),  # TLSDESC_ADR_PAGE21
         563: Rule("got_tls_descriptor", "zero", low12(3)),  # TLSDESC_LD64_LO12
         564: Rule("got_tls_descriptor", "zero", low12(0)),  # TLSDESC_ADD_LO12
         569: _NOTHING,  # TLSDESC_CALL
-        571: Rule("thread_offset", "zero", low12(4)),  # TLSLE_LDST128_TPREL_LO12_NC
+        571: Rule("rest_of_thread_offset", "zero", low12(4)),  # TLSLE_LDST128_TPREL_LO12_NC
     },
     dynamic={
         0: "nothing",

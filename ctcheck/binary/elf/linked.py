@@ -86,6 +86,7 @@ class ElfLinked(Linked):
             self.space.thread_data.take(segment.size + alignment)
         else:
             start = self.space.thread_data.take(segment.size, alignment)
+            self.thread_group = THREAD_POINTER if self.is_go else start
         shift = start - self.base - segment.address
 
         def patches(low: int, high: int) -> Sequence[Patch]:
@@ -97,8 +98,9 @@ class ElfLinked(Linked):
             start,
             start + segment.size,
             alignment=alignment,
-            group=THREAD_POINTER,
+            group=self.thread_group,
             writable=True,
+            is_thread_local=True,
             stored=self.dynamic.at(segment.address, segment.file_size),
             patches=patches,
         )
@@ -256,6 +258,7 @@ class ElfLinked(Linked):
         if kind == "tls_descriptor":
             function = self.space.import_address(Import(TLS_DESCRIPTOR_FUNCTION, False))
             words = function | ((address - THREAD_POINTER) & WORD) << 64
-            return Patch(place, place + 16, words.to_bytes(16, "little"), True, function)
-        values = {"tls_module": block - THREAD_POINTER, "tls_offset": address - block}
-        return word_patch(place, values.get(kind, address - THREAD_POINTER))
+            return Patch(place, place + 16, words.to_bytes(16, "little"), True, function, THREAD_POINTER)
+        if kind == "tls_offset" and isinstance(bound.unit, Linked):
+            return word_patch(place, address - block)
+        return word_patch(place, block if kind == "tls_module" else address, origin=THREAD_POINTER)

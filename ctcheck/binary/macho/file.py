@@ -22,7 +22,7 @@ N_WEAK_REF, N_WEAK_DEF, N_SYMBOL_RESOLVER, N_ALT_ENTRY = 0x40, 0x80, 0x100, 0x20
 _SYMBOL = struct.Struct("<IBBHQ")
 _KINDS = (mach_o.MH_OBJECT, mach_o.MH_EXECUTE, mach_o.MH_DYLIB, mach_o.MH_BUNDLE, mach_o.MH_DSYM)
 _COMMANDS_WITH_NO_EFFECT = (0x36, 0x39)  # newer than macholib: LC_ATOM_INFO and LC_TARGET_TRIPLE
-_ZERO_FILLED, _THREAD_LOCAL, _THREAD_DESCRIPTORS = (1, 0xC, 0x12), (0x11, 0x12), (0x13, 0x14)
+_ZERO_FILLED, _THREAD_LOCAL, _THREAD_DESCRIPTORS, _THREAD_POINTERS = (1, 0xC, 0x12), (0x11, 0x12), 0x13, 0x14
 _ROLES: dict[int, Role] = {6: "addresses", 7: "addresses", 8: "stubs", 9: "constructors", 0xA: "handlers"}
 _INSTRUCTIONS, _DEBUG = 0x80000400, 0x02000000
 _UNWINDING = ("__eh_frame", "__compact_unwind", "__unwind_info")
@@ -64,14 +64,19 @@ class Header(NamedTuple):
         return self.type in _THREAD_LOCAL
 
     @property
+    def holds_thread_descriptors(self) -> bool:
+        """Each is a function that gives the variable's address, and two words that only that function reads."""
+        return self.type == _THREAD_DESCRIPTORS
+
+    @property
     def is_rewritten(self) -> bool:
         """Whether the system changes it as a process starts, in ways that no fix-up describes."""
-        return self.type in _THREAD_DESCRIPTORS or self.section.startswith(("__objc_", "__cfstring"))
+        return self.section.startswith(("__objc_", "__cfstring"))
 
     @property
     def is_constant(self) -> bool:
         """Whether only the loader writes it, in whichever segment it lies."""
-        return self.name == "__DATA,__const" or self.type in _ROLES
+        return self.name == "__DATA,__const" or self.type in (*_ROLES, _THREAD_DESCRIPTORS, _THREAD_POINTERS)
 
     @property
     def is_delimited(self) -> bool:

@@ -3,7 +3,7 @@
 import os
 import struct
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
@@ -15,8 +15,7 @@ from ctcheck.binary.exceptions import Landing, LandingPads
 from ctcheck.binary.linked import Linked
 from ctcheck.binary.macho import fixups
 from ctcheck.binary.macho.file import N_EXT, N_STAB, N_TYPE, N_UNDF, Header, MachO, Segment
-from ctcheck.binary.sections import Import, Patch, Section
-from ctcheck.binary.space import THREAD_POINTER
+from ctcheck.binary.sections import Import, Patch, Section, word_patch
 from ctcheck.binary.symbols import Entry, Record, SymbolTable
 from ctcheck.binary.unit import Binder, Definition
 from ctcheck.errors import InputError
@@ -52,19 +51,36 @@ class MachLinked(Bound):
             raise self.file.damaged(f"{header.name} lies outside its segment")
         is_protected = segment.flags & _READ_ONLY_ONCE_LOADED or header.is_constant
         unknown = [Patch(start, start + header.size, None)]
+        patches = partial(self._descriptor_patches, header) if header.holds_thread_descriptors else self.patches
         return Section(
             header.name,
             start,
             start + header.size,
             alignment=min(header.alignment, _STUB_ALIGNMENT) if header.role == "stubs" else header.alignment,
-            group=THREAD_POINTER if header.is_thread_local else self.group,
+            group=start if header.is_thread_local else self.group,
             executable=header.is_code and bool(segment.protection & _EXECUTE),
             writable=bool(segment.protection & _WRITE) and not is_protected,
             role=header.role,
             is_delimited=header.is_delimited,
+            is_thread_local=header.is_thread_local,
             stored=self.file.slice(segment.offset, segment.file_size, "a segment")[offset : offset + header.size],
-            patches=(lambda start, end: unknown) if header.is_rewritten else self.patches,
+            patches=(lambda start, end: unknown) if header.is_rewritten else patches,
         )
+
+    def _descriptor_patches(self, header: Header, start: int, end: int) -> list[Patch]:
+        """The third word of each is an offset in the thread's data. It becomes an address, as it is in an object."""
+        first, stored, patches = self.base + header.address, self.macho.data(header), list(self.patches(start, end))
+        template = min((each.start for each in self._sections if each.is_thread_local), default=0)
+        for at in range(16, len(stored) - 7, 24):
+            if start < first + at + 8 and first + at < end:
+                target = template + int.from_bytes(stored[at : at + 8], "little")
+                placed = self.space.at(target)
+                is_known = placed and placed.section.is_thread_local and not self.patches(first + at, first + at + 8)
+                group = placed.section.group if placed else 0
+                patches.append(
+                    word_patch(first + at, target, group) if is_known else Patch(first + at, first + at + 8, None)
+                )
+        return patches
 
     def read_fixups(self) -> Iterable[Fixup]:
         return fixups.fixups(self.macho)

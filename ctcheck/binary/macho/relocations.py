@@ -11,12 +11,12 @@ from ctcheck.binary.relocations import Referent, Rule, integer
 _UNSIGNED = 0
 _SUBTRACTOR = {"x86_64": 5, "aarch64": 1}
 _ARM64_BRANCH, _ARM64_POINTER_TO_GOT, _ARM64_ADDEND = 2, 7, 10
-_ARM64_PAGES: dict[int, Referent] = {3: "symbol", 5: "got"}  # PAGE21 and GOT_LOAD_PAGE21
-_ARM64_OFFSETS: dict[int, Referent] = {4: "symbol", 6: "got"}  # PAGEOFF12 and GOT_LOAD_PAGEOFF12
-# SIGNED, BRANCH, GOT_LOAD, GOT and SIGNED_1, 2 and 4, with the bytes from the field to the end of its instruction.
+_ARM64_PAGES: dict[int, Referent] = {3: "symbol", 5: "got", 8: "got"}  # PAGE21, and GOT_LOAD's and TLVP_LOAD's
+_ARM64_OFFSETS: dict[int, Referent] = {4: "symbol", 6: "got", 9: "got"}  # the same for PAGEOFF12
+# SIGNED, BRANCH, GOT_LOAD, GOT, SIGNED_1, 2 and 4 and TLV, with the bytes from the field to the end of its instruction.
 _X86_64: dict[int, tuple[Referent, int]] = {
     1: ("symbol", 4), 2: ("branch", 4), 3: ("got", 4), 4: ("got", 4),
-    6: ("symbol", 5), 7: ("symbol", 6), 8: ("symbol", 8),
+    6: ("symbol", 5), 7: ("symbol", 6), 8: ("symbol", 8), 9: ("got", 4),
 }  # fmt: skip
 
 

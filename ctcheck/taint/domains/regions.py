@@ -15,7 +15,7 @@ from ctcheck.isa.operations import mask
 from ctcheck.taint import tuning
 from ctcheck.taint.domains.bits import Bits, Plain, anything, between, bits
 from ctcheck.taint.domains.constraints import Constraints
-from ctcheck.taint.domains.linear import WORD, Atom, Linear, Number, base, fresh, plus, split_base
+from ctcheck.taint.domains.linear import WORD, Atom, Linear, Number, base, fresh, plus, split_base, subtract
 from ctcheck.taint.domains.values import Value, insert
 
 PAGE_BITS = 8
@@ -214,6 +214,11 @@ class Data(Region):
                     at < patch.start + word and not (patch.start in stored and patch.start in groups)
                 ):
                     put(at, 1, anything(8, pointer=True))
+        thread_pointer = layout.image.thread_pointer
+        for at in (each.end - word for each in section.patches(start, start + size) if each.origin == thread_pointer):
+            if at in stored:  # where the thread's variables lie is not known
+                target = layout.address(thread_pointer + stored[at] & WORD)
+                put(at, word, subtract(target, layout.address(thread_pointer)))
         for at in (at for at in stored if section.writable or at in groups):
             put(
                 at,

@@ -333,6 +333,10 @@ def _thread_variable(call: Call) -> None:
     call.result = call.offset(layout.address(call.context.image.thread_pointer), offset)
 
 
+def _thread_address(call: Call) -> None:
+    call.result = call.word_at(call.argument("source"), 2 * call.context.layout.word)
+
+
 def _thread_offset(call: Call) -> None:
     call.result = call.word_at(call.state.registers[call.convention.result], call.context.layout.word)
 
@@ -359,6 +363,7 @@ _EFFECTS: dict[str, Model] = {
     "ask_system": _ask,
     "errno": _errno,
     "thread_variable": _thread_variable,
+    "thread_address": _thread_address,
     "thread_offset": _thread_offset,
     "abort": Call.abort,
     "exit": _exit,

@@ -87,7 +87,7 @@ class Writers:
         if word in self._watched or self.lost:
             return
         functions, section = self._functions, self._image.section_at(word)
-        if section is None or section.group == self._image.thread_pointer or section.is_delimited:
+        if section is None or section.is_thread_local or section.is_delimited:
             self.lost = True
             return
         if self._image.is_firmware:
