@@ -47,7 +47,8 @@ class Declarations(Scanner):
 
     def type_name(self) -> Type:
         start = self.position
-        words = [word for word in self.type_words() if word not in QUALIFIERS]
+        spelling = self.accept(rf"{NAME}(?: (?!(?i:where|except|align)\b){NAME})*") or ""
+        words = [word for word in spelling.split() if word not in QUALIFIERS]
         return type_named(words) or self.fail(f"expected {_TYPES}.", start)
 
     def declaration(self, is_member: bool) -> Argument:

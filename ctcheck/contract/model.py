@@ -162,6 +162,7 @@ class Call:
     fills: tuple[Stored, ...] = ()  # the structures that it is the first to mention, the inner ones first
     named_count: int | None = None  # of the arguments before `...`
     convention: str = ""  # `ms_abi` or `sysv_abi`
+    unpassed: tuple[Argument, ...] = ()  # they still exist, after a check has put others in their place
 
     @property
     def return_width(self) -> int:
@@ -170,7 +171,7 @@ class Call:
 
     @property
     def parts(self) -> list[Argument]:
-        return [part for each in (*self.arguments, self.result) if each for part in parts_of(each)]
+        return [part for each in (*self.arguments, self.result, *self.unpassed) if each for part in parts_of(each)]
 
 
 @dataclass(frozen=True)

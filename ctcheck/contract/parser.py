@@ -40,7 +40,7 @@ MAX_DEPTH = 32
 _EXAMPLE = "as in `f(out r[32], secret k[32])`"
 _GO_METHOD = r'[^\s(),;="]+\.\(\*\w+\)\.\w+(?= ?\()'
 _FUNCTION = rf'"[^"]+"|{_GO_METHOD}|[^\s(),;="]+'
-_SYMBOL = r'"[^"]+"|(?:\{\{\w+\}\}|\+(?! ?\w)|[^\s(),;="{}+])+'
+_SYMBOL = r'"[^"]+"|(?:\{\{\w+\}\}|\+(?!\d| \w)|[^\s(),;="{}+])+'
 _ATTRIBUTE = r"__attribute__ ?\(\((?:[^()]|\([^()]*\))*\)\)|__declspec ?\(\w+\)"
 _ROLE = f"(?i:{'|'.join(ROLES)})"
 _ALONE = r"(?= ?(?:[-+,;:)}]|$))"  # after a name that is a whole operand
@@ -83,11 +83,10 @@ class _Parser(Declarations):
         return contract
 
     def call(self) -> Call:
-        targets = self.accept(rf"(?:[\w *]+,)*[\w *]*{NAME} ?:?=") or ""
-        binds = tuple(re.findall(rf"({NAME}) ?[,:=]", targets))
+        binds = self._targets()
         function, decorations = self._function()
         arguments, named_count = self._arguments()
-        while attribute := self.accept(_ATTRIBUTE):
+        while attribute := self.accept(_ATTRIBUTE) or self.keyword("const|noexcept"):
             decorations += f" {attribute}"
         result = returns = None
         if self.accept("->"):
@@ -104,6 +103,14 @@ class _Parser(Declarations):
         convention = next(iter(re.findall(r"ms_abi|sysv_abi", decorations)), "")
         fills, self._fills = tuple(self._fills), []
         return Call(function, arguments, result, returns, binds, fills, named_count, convention)
+
+    def _targets(self) -> tuple[str, ...]:
+        """The names before `=`, without the types that C gives them."""
+        targets = self.accept(r"[\w *,]+:?=")
+        names = tuple(re.split("[ *]", each.strip())[-1] for each in targets.rstrip(":=").split(",")) if targets else ()
+        if not all(re.fullmatch(NAME, name) for name in names):
+            self.fail("expected a name for each result, as in `ctx = create(1)`.")
+        return names
 
     def _function(self) -> tuple[str, str]:
         """Its name, and what a prototype has before that."""
@@ -186,6 +193,8 @@ class _Parser(Declarations):
         if label := self.accept(rf"{NAME}(?= ?= ?[&{{])"):
             self.accept("=")
             return self.declare(label, self._stored(self._labelled(), label) if self.accept("&") else self._labelled())
+        if self.at(r"sizeof\b"):
+            self.fail("write a number in place of `sizeof`, as in `f(secret k[32], 32)`.")
         if self.at(r"\?"):
             self.fail("this argument is not filled in yet. Replace `?` with public, secret or out.")
         if self.at("'"):

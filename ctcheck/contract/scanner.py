@@ -12,8 +12,9 @@ NAME = r"[A-Za-z_]\w*"
 STRING = r'"(?:[^"\\\n]|\\.)*"'
 FRACTION = r"-?(?:[0-9]+\.[0-9]*(?:[eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)[fF]?"
 _NUMBER = r"(?:0[xX][0-9a-fA-F]{1,16}|0[bB][01]{1,64}|[0-9]{1,20})(?=[uUlL]{0,3}\b)"
-_KEPT = rf'{STRING}|file:[^\s,)"]+'  # as they are typed
+_KEPT = r'"(?:[^"\\]|\\.)*"?|file:[^\s,)"]+'  # as they are typed, but on one line
 _SPACE = r"(?:\s|\ufeff|/\*[^*]*(?:\*(?!/)[^*]*)*(?:\*/|$)|(?<![^\s,;()])//.*)+"
+_WHOLE = " A contract looks like `f(out r[32], secret m[n + 16], public n <= 4096, NULL, 1)`."
 _ESCAPES = {b"n": b"\n", b"t": b"\t", b"r": b"\r", b"\\": b"\\", b'"': b'"', b"'": b"'"}
 
 # What word processors and web pages put in place of plain characters.
@@ -30,12 +31,17 @@ class Scanner:
     """`text` has one space in place of each run of spaces and comments."""
 
     def __init__(self, text: str) -> None:
-        self.text = re.sub(f"({_KEPT})|{_SPACE}", lambda match: match[1] or " ", text).strip()
+        self.text = re.sub(
+            f"({_KEPT})|{_SPACE}", lambda match: " ".join(map(str.strip, (match[1] or "").split("\n"))) or " ", text
+        ).strip()
         self.position = 0
         for match in re.finditer(f"{_KEPT}|[^\0-\x7f]", self.text):
             if (plain := _LOOKALIKES.get(match[0])) is not None:
                 cure = f"Write `{plain}` in its place" if plain else "Delete it"
-                self.fail(f"this is a {unicodedata.name(match[0]).lower()}. {cure}.", match.start())
+                self.fail(
+                    f"a contract is plain text, and this character is {unicodedata.name(match[0])}. {cure}.",
+                    match.start(),
+                )
 
     def fail(self, problem: str, position: int | None = None) -> NoReturn:
         position = self.position if position is None else position
@@ -55,7 +61,7 @@ class Scanner:
         return match[1]
 
     def expect(self, pattern: str, what: str) -> str:
-        return self.accept(pattern) or self.fail(f"expected {what}.")
+        return self.accept(pattern) or self.fail(f"expected {what}.{_WHOLE * ('as' not in what.split())}")
 
     def keyword(self, pattern: str) -> str:
         """In small letters, however it is typed. It is empty if there is none."""

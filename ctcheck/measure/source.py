@@ -12,7 +12,6 @@ from ctcheck.platform.placement import Move, Placement, place_call
 
 DATA_FILE = "inputs.bin"
 MARKER_PREFIX = "ctcheck_mark_"
-_EXTENSIONS = {32: '__attribute__((target("avx"))) ', 64: '__attribute__((target("avx512f"))) '}  # by a vector's size
 
 _PROLOGUE = f"""#include "harness.h"
 #define BUFFER(offset) (uint64_t)(ctcheck_arena + offset)
@@ -27,13 +26,14 @@ extern const unsigned char ctcheck_data[];
 __asm__(".pushsection .rodata\\n.balign 64\\nctcheck_data: .incbin \\"{DATA_FILE}\\"\\n.popsection");
 """
 
-# C cannot name x8, where AArch64 passes the address for a result in memory.
-_WITH_RESULT = """
-struct { uint64_t result, function; } ctcheck_pending;
-void ctcheck_with_result(void);
-__asm__(".pushsection .text\\n.balign 4\\nctcheck_with_result:\\n"
-        "adrp x16, ctcheck_pending\\nadd x16, x16, :lo12:ctcheck_pending\\nldp x8, x16, [x16]\\nbr x16\\n.popsection");
+# C cannot name x8, where AArch64 passes the address for a result in memory. Nor can it pass wide vectors on x86-64,
+# unless the whole file is built for them. So such a call goes through a few instructions that load those registers.
+_THROUGH = """
+struct {{ uint64_t function, result; uint64_t vectors[8][8]; }} ctcheck_pending_{index};
+void ctcheck_through_{index}(void);
+__asm__(".pushsection .text\\n.balign 4\\nctcheck_through_{index}:\\n{code}\\n.popsection");
 """
+_LOAD_RESULT = "adrp x16, {pending}\\nadd x16, x16, :lo12:{pending}\\nldp x16, x8, [x16]\\nbr x16"
 
 
 @dataclass(frozen=True)
@@ -99,27 +99,33 @@ class _Writer(Caller[str]):
         words = usual.arguments if stacked else _up_to_last_used(usual.arguments, moves) or usual.arguments[:1]
         vectors = _up_to_last_used(usual.vector_arguments, moves)
         size = 1 << (max([16, *(move.offset + move.size for move in moves if move.to in vectors)]) - 1).bit_length()
-        variables = ", ".join(
-            f"{name} = 0" for name in dict.fromkeys((*usual.arguments, usual.result_pointer, usual.result))
-        )
-        callee = self.symbol(call.function)
-        if call.result and not self.placement.plan.is_pointer_first:
-            self._statements.append(f"ctcheck_pending.result = {usual.result_pointer};")
-            self._statements.append(f"ctcheck_pending.function = {callee};")
-            callee = "(uint64_t)ctcheck_with_result"
-        result = "unsigned __int128" if len(call.binds) > 1 else "uint64_t"
-        types = ", ".join(["uint64_t"] * len(words) + ["vector"] * len(vectors))
+        registers = dict.fromkeys((*usual.arguments, usual.result_pointer, usual.result))
         lines = [
             f"typedef uint64_t vector __attribute__((vector_size({size})));",
-            f"uint64_t stack[{self.placement.stack_end // 8 + 1}] = {{0}}, {variables};",
+            f"uint64_t stack[{self.placement.stack_end // 8 + 1}] = {{0}};",
+            *(f"uint64_t {name} = 0;" for name in registers),
             *(f"vector {name} = {{0}};" for name in vectors),
             *self._statements,
-            f"{result} result = (({result} (*)({types}, ...)){callee})({', '.join((*words, *vectors, *stacked))});",
-            *[f"second_results[{index}] = result >> 64;"] * (len(call.binds) > 1),
-            "return result;",
         ]
-        body = "".join(f"    {line}\n" for line in lines)
-        return f"{_EXTENSIONS.get(size, '')}static uint64_t call_{index}(void) {{\n{body}}}"
+        callee, pending, code = self.symbol(call.function), f"ctcheck_pending_{index}", ""
+        if call.result and not self.placement.plan.is_pointer_first:
+            lines.append(f"{pending}.result = {usual.result_pointer};")
+            code = _LOAD_RESULT.format(pending=pending)
+        elif size > 16:
+            lines += (f"__builtin_memcpy({pending}.vectors[{n}], &{name}, {size});" for n, name in enumerate(vectors))
+            kind = "ymm" if size == 32 else "zmm"
+            loads = (f"vmovups {pending}+{16 + 64 * n}(%rip), %{kind}{n}" for n in range(len(vectors)))
+            code, vectors = "\\n".join((*loads, f"jmp *{pending}(%rip)")), ()
+        if code:
+            lines.append(f"{pending}.function = {callee};")
+            callee = f"(uint64_t)ctcheck_through_{index}"
+        result = "unsigned __int128" if len(call.binds) > 1 else "uint64_t"
+        arguments = ", ".join((*words, *vectors, *stacked))
+        lines.append(f"{result} result = (({result} (*)(uint64_t, ...)){callee})({arguments});")
+        lines += [f"second_results[{index}] = result >> 64;"] * (len(call.binds) > 1)
+        body = "".join(f"    {line}\n" for line in (*lines, "return result;"))
+        through = _THROUGH.format(index=index, code=code) if code else ""
+        return f"{through}static uint64_t call_{index}(void) {{\n{body}}}"
 
 
 def _up_to_last_used(registers: Sequence[str], moves: Sequence[Move]) -> Sequence[str]:
@@ -140,7 +146,7 @@ def generate(
         list(references),
         len(contract.calls),
     )
-    lines = [_PROLOGUE, "" if placements[0].plan.is_pointer_first else _WITH_RESULT, *_symbols(references)]
+    lines = [_PROLOGUE, *_symbols(references)]
     lines.append(
         f"uint64_t ctcheck_returned[{count}];\nstatic uint64_t second_results[{count}] __attribute__((unused));"
     )

@@ -109,6 +109,8 @@ class _SystemV(Passing):
     def _place(self, shape: Shape, is_named: bool) -> Place:
         if any((field.kind, field.size) == ("vector", 8) for field in shape.fields):
             raise UnknownPlaceError("holds a vector of 64 bits, which compilers pass in different ways")
+        if self.is_variadic and shape.alignment > 16:
+            raise UnknownPlaceError("is a wide vector, which compilers pass to a variadic function in different ways")
         if self._is_one_vector(shape):
             parts = [(0, shape.size, True)]
         else:

@@ -17,7 +17,7 @@ from ctcheck.isa.machines import NAMES
 from ctcheck.storage import cached
 from ctcheck.witness.processor import Processor, Program, UnavailableError
 
-_MAP_DATA, _MAP_CODE, _CONFINE, _READ, _WRITE, _RESUME = range(6)
+_MAP_DATA, _MAP_CODE, _CONFINE, _READ, _WRITE, _RESUME, _SET_VECTORS = range(7)
 _VECTOR_BYTES = 512
 
 
@@ -50,6 +50,7 @@ class Process(Processor):
             raise UnavailableError
         super().__init__(program)
         self._code, self._words = program.code, struct.Struct(f"<{len(self.facts.general) + 2}Q")
+        self.vector_bytes = _VECTOR_BYTES // len(self.facts.vectors)
         pipe = subprocess.PIPE
         self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
         try:
@@ -86,12 +87,12 @@ class Process(Processor):
         return report
 
     def _report(self) -> tuple[list[int], list[int]]:
-        words, size = (
-            list(self._words.unpack(self._receive(self._words.size))),
-            _VECTOR_BYTES // len(self.facts.vectors),
-        )
+        words, size = list(self._words.unpack(self._receive(self._words.size))), self.vector_bytes
         vectors = self._receive(_VECTOR_BYTES)
         return words, [int.from_bytes(vectors[at : at + size], "little") for at in range(0, _VECTOR_BYTES, size)]
+
+    def _set_vectors(self, vectors: list[int]) -> None:
+        self._request(_SET_VECTORS, payload=b"".join(each.to_bytes(self.vector_bytes, "little") for each in vectors))
 
     def _read(self, address: int, size: int) -> bytes:
         self._request(_READ, address, size)

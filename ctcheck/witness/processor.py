@@ -72,10 +72,11 @@ class Processor(ABC):
     """Its methods raise StopError where the run cannot go on."""
 
     name: str
+    vector_bytes = 16
 
     def __init__(self, program: Program) -> None:
         self.facts, self.stops = FACTS[program.arch], program.stops
-        self._status = self.facts.status
+        self._status, self._last_vectors = self.facts.status, [0] * len(self.facts.vectors)
         # Instructions that the interpreter did not run are left out, and traps stand in their place.
         self._code_pages = {page for address in (*program.code, *program.stops) for page in _pages(address, 15)}
         self._pages = {page: bytearray(self.facts.trap * (PAGE // len(self.facts.trap))) for page in self._code_pages}
@@ -100,9 +101,13 @@ class Processor(ABC):
         for name, bit in self.facts.flags.items():
             self._status = self._status & ~(1 << bit) | registers[name] << bit
         given = [*(registers[name] for name in self.facts.general), address, self._status]
-        (*general, address, self._status), vectors = self._run(given, following)
+        if (vectors := [registers[name] for name in self.facts.vectors]) != self._last_vectors:  # arguments
+            if max(vectors) >> 8 * self.vector_bytes:
+                raise StopError(f"{self.name} cannot be given so wide a vector")
+            self._set_vectors(vectors)
+        (*general, address, self._status), self._last_vectors = self._run(given, following)
         registers.update(zip(self.facts.general, general, strict=True))
-        registers.update(zip(self.facts.vectors, vectors, strict=False))
+        registers.update(zip(self.facts.vectors, self._last_vectors, strict=False))
         registers.update({name: self._status >> bit & 1 for name, bit in self.facts.flags.items()})
         if address not in self.stops and address != following:
             raise StopError(f"{self.name} cannot go on")
@@ -123,6 +128,9 @@ class Processor(ABC):
     @abstractmethod
     def _run(self, words: list[int], following: int | None) -> tuple[list[int], list[int]]:
         """The general registers, program counter and status word, before and after; then the vector registers."""
+
+    @abstractmethod
+    def _set_vectors(self, vectors: list[int]) -> None: ...
 
     @abstractmethod
     def _read(self, address: int, size: int) -> bytes: ...

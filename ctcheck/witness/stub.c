@@ -15,7 +15,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 
-enum { MAP_DATA, MAP_CODE, CONFINE, READ, WRITE, RESUME };
+enum { MAP_DATA, MAP_CODE, CONFINE, READ, WRITE, RESUME, SET_VECTORS };
 enum { VECTOR_BYTES = 512, CPU_SECONDS = 10 };
 
 /* The general registers, the program counter and the status word lie side by side in the signal frame. */
@@ -33,6 +33,18 @@ static void copy_vectors(const mcontext_t *frame, char *to) {
             memcpy(to + 32 * n + 16, saved + 576 + 16 * n, 16);
     }
 }
+
+static void set_vectors(mcontext_t *frame, const char *from) {
+    char *saved = (char *)frame->fpregs;
+    int parts = *(const uint32_t *)(saved + 464) == FP_XSTATE_MAGIC1 ? saved[472] & 6 : 0; /* 2 is SSE, and 4 AVX */
+    for (int n = 0; n < 16; n++) {
+        memcpy(saved + 160 + 16 * n, from + 32 * n, 16);
+        if (parts & 4)
+            memcpy(saved + 576 + 16 * n, from + 32 * n + 16, 16);
+    }
+    if (parts)
+        saved[512] |= parts; /* or they would be restored as zeros */
+}
 #else
 enum { WORDS = 34, ARCH = AUDIT_ARCH_AARCH64 };
 
@@ -40,6 +52,10 @@ static void *words_in(mcontext_t *frame) { return (char *)frame + offsetof(mcont
 
 static void copy_vectors(const mcontext_t *frame, char *to) {
     memcpy(to, ((const struct fpsimd_context *)frame->__reserved)->vregs, VECTOR_BYTES);
+}
+
+static void set_vectors(mcontext_t *frame, const char *from) {
+    memcpy(((struct fpsimd_context *)frame->__reserved)->vregs, from, VECTOR_BYTES);
 }
 #endif
 
@@ -94,6 +110,10 @@ static void serve(int number, siginfo_t *cause, void *context) {
         case WRITE:
             move(request.kind == READ, address, request.size);
             __builtin___clear_cache(address, address + request.size);
+            break;
+        case SET_VECTORS:
+            move(0, vectors, sizeof vectors);
+            set_vectors(frame, vectors);
             break;
         case RESUME:
             move(0, words_in(frame), 8 * WORDS);

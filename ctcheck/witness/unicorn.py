@@ -66,6 +66,9 @@ class Unicorn(Processor):
         vectors = self._emulator.reg_read_batch(self._vectors) if self._vectors else ()
         return list(self._emulator.reg_read_batch(self._words)), list(vectors)
 
+    def _set_vectors(self, vectors: list[int]) -> None:
+        self._emulator.reg_write_batch(list(zip(self._vectors, vectors, strict=True)))
+
     def _read(self, address: int, size: int) -> bytes:
         return bytes(self._emulator.mem_read(address, size))
 

@@ -127,13 +127,15 @@ u64 quotient(u64 x, u64 y) { return x / y; }
 @pytest.mark.parametrize("target", NARROW)
 @pytest.mark.parametrize(("flag", "wide"), [("-g", ""), ("-g0", ": u64")])
 def test_arguments_of_two_words(tmp_path, target, flag, wide):
+    one = wide.replace("64", "32")
+    zeros = f"0{one}, " * 7
     expected = {
         f"upper(public a, secret x{wide}, public b)": "leak",
-        f"upper(secret a, secret x <= 0xffffffff{wide}, secret b)": "proved",
+        f"upper(secret a{one}, secret x <= 0xffffffff{wide}, secret b)": "proved",
         f"after(public a, public x{wide}, secret b)": "leak",
-        f"after(secret a, secret x{wide}, public b)": "proved",
+        f"after(secret a{one}, secret x{wide}, public b)": "proved",
         f"stacked(0, 0, 0, 0, 0, 0, 0, public x{wide}, public h, secret y{wide}, public i)": "leak",
-        f"stacked(0, 0, 0, 0, 0, 0, 0, secret x{wide}, secret h, public y{wide}, secret i)": "proved",
+        f"stacked({zeros}secret x{wide}, secret h{one}, public y{wide}, secret i)": "proved",
     }
     assert verdicts(built(tmp_path / "a.c", WIDE, target, flag), expected) == expected
 

@@ -17,7 +17,7 @@ X86, ARM = f"{NARROW} u128 v128", f"{NARROW} u128 v64 v128"
 COMPILERS = {
     "x86_64-linux-gnu-gcc -mavx": f"{X86} v256",
     "aarch64-linux-gnu-gcc": ARM,
-    "clang --target=x86_64-linux-gnu": X86,
+    "clang --target=x86_64-linux-gnu -mavx": f"{X86} v256",
     "clang --target=x86_64-apple-macos13": X86,
     "clang --target=x86_64-pc-windows-msvc": X86,
     "clang --target=aarch64-linux-gnu": f"{ARM} v256",

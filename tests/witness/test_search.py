@@ -3,6 +3,7 @@ import dataclasses
 import pytest
 
 from ctcheck.binary.image import load
+from ctcheck.platform.placement import place_call
 from ctcheck.target import RandomSource
 from ctcheck.witness.search import replay, with_witnesses
 from tests.witness.cases import altered, leak, witnessed
@@ -170,4 +171,5 @@ def test_go_code_finds_its_arguments_and_its_goroutine(compile_source, monkeypat
     assert witnessed(target, result, 100_000).witness is None
     load(target.binaries).is_go = True
     monkeypatch.setattr("ctcheck.platform.calls._convention_in_go", lambda image, arch, function: arch.go_convention)
+    place_call.cache_clear()
     assert witnessed(target, result).witness.runner == "unicorn"

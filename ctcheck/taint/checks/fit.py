@@ -7,6 +7,7 @@ from ctcheck.isa.operations import signed
 from ctcheck.taint.blocks import PURE, STORE, Instruction
 from ctcheck.taint.budget import BudgetSpentError
 from ctcheck.taint.checks.coverage import reached, unreached
+from ctcheck.taint.checks.shifts import possible_shifts
 from ctcheck.taint.context import Context, Plan
 from ctcheck.taint.domains.ranges import AccessRange
 from ctcheck.taint.domains.regions import Argument, Data
@@ -35,6 +36,8 @@ def misfits(subject: Subject, log: Log) -> Iterator[Note]:
             yield Note(
                 f"{call.function} cannot return {signed(call.returns, 64)}. Check the contract's arguments", address
             )
+    if not log.leaks:
+        yield from possible_shifts(subject, log)
     may_stop_early = not log.leaks and not log.made_secrets and _has_fixed_values(contract)
     if may_stop_early and not _touches_secret(subject, log) and unreached(program, log):
         reason = "the contract's values rule code out, and what is left touches no secret. Check those values"
