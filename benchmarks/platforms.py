@@ -1,6 +1,6 @@
-"""`ctcheck verify` on BearSSL and Monocypher, built from source for each platform but Linux's own two.
+"""`ctcheck verify` on three libraries, built from source for each platform but Linux's own two.
 
-python -m benchmarks.platforms [-k TEXT] [--jobs N]
+python -m benchmarks.platforms [-k TEXT] [--jobs N] [--firmware]
 """
 
 import argparse
@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks import peers, survey
+from benchmarks import firmware, peers, survey
 from ctcheck import toolchain
 from ctcheck.isa.machines import NAMES
 from ctcheck.project.builds import compiler_words
@@ -18,6 +18,7 @@ from ctcheck.project.platforms import PLATFORMS
 from ctcheck.storage import cached
 
 MOST_SECONDS = 60
+LAYOUTS = {"riscv32": "high", "cortex-m0": "stm32", "cortex-m4": "flash at zero"}
 # BearSSL would otherwise ask for the system's headers, to use its random numbers, its clock and its intrinsics.
 FLAGS = ["-O2", "-g", "-w", "-ffreestanding", "-DBR_AES_X86NI=0", "-DBR_SSE2=0", "-DBR_RDRAND=0", "-DBR_UMUL128=0"]
 STRING_H = """#include <stddef.h>
@@ -36,6 +37,7 @@ def libraries() -> dict[str, tuple[list[Path], list[str], list[str]]]:
     """The sources, the flags and the contracts of each."""
     bearssl, folder = peers.debian_source("bearssl"), Path(__file__).parent
     surveyed = tomllib.loads((folder / "survey.toml").read_text())["library"]
+    listed = tomllib.loads((folder / "platforms.toml").read_text())
     return {
         "BearSSL": (
             [path for pattern in BEARSSL_SOURCES.split() for path in sorted((bearssl / "src").glob(pattern))],
@@ -45,8 +47,9 @@ def libraries() -> dict[str, tuple[list[Path], list[str], list[str]]]:
         "Monocypher": (
             [next(peers.crate("monocypher-sys", "4.0.2").rglob("src/monocypher.c"))],
             [],
-            tomllib.loads((folder / "platforms.toml").read_text())["functions"],
+            listed["monocypher"],
         ),
+        "TweetNaCl": ([peers.crate("tweetnacl-sys", "0.1.5") / "src/tweetnacl.c"], [], listed["tweetnacl"]),
     }
 
 
@@ -65,22 +68,36 @@ def built(target: str, sources: list[Path], flags: list[str]) -> list[Path]:
     return [archive, Path(toolchain.run(*compiler_words("gcc", target), "-print-libgcc-file-name").strip())]
 
 
+def linked(target: str, sources: list[Path], flags: list[str]) -> list[Path]:
+    """The same as firmware. No contract reaches what the library leaves undefined."""
+    archive, *helpers = built(target, sources, flags)
+    inputs = ["--whole-archive", archive, "--no-whole-archive", *helpers, "--unresolved-symbols=ignore-all"]
+
+    def fill(entry: Path) -> None:
+        firmware.link(inputs, compiler_words("clang", target), LAYOUTS[target], entry / "firmware.elf")
+
+    key = (archive, LAYOUTS[target], Path(firmware.__file__).read_text())
+    return [cached("firmware", [str(each).encode() for each in key], fill) / "firmware.elf"]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("-k", default="", metavar="TEXT", help="only the checks that hold each word")
     parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--firmware", action="store_true", help="link each 32-bit build, and check that")
     options = parser.parse_args()
     checks = [
         (target, sources, flags, contract)
         for name, (sources, flags, contracts) in libraries().items()
         for target in PLATFORMS
-        if target not in NAMES
+        if (target in LAYOUTS if options.firmware else target not in NAMES)
         for contract in contracts
         if all(word in f"{target} {name} {contract}" for word in options.k.split())
     ]
 
     def check(target: str, sources: list[Path], flags: list[str], contract: str) -> survey.Run:
-        return survey.run("verify", *map(str, built(target, sources, flags)), contract, seconds=MOST_SECONDS)
+        binaries = (linked if options.firmware else built)(target, sources, flags)
+        return survey.run("verify", *map(str, binaries), contract, seconds=MOST_SECONDS)
 
     counts, times = defaultdict[str, Counter[str]](Counter), defaultdict[str, list[float]](list)
     with ThreadPoolExecutor(options.jobs) as pool:

@@ -13,7 +13,7 @@ Slot = str | int  # a register, or the bytes at that offset from the stack point
 UNSEEN = ""  # a register for floats that no supported instruction can read
 
 _FLOATING = ("float", "vector")
-_FLOAT_REGISTERS = 8  # of RISC-V. Cortex-M has room for as many doubles
+_FLOAT_REGISTERS = 8  # of RISC-V
 
 
 class Piece(NamedTuple):
@@ -209,16 +209,24 @@ class _RiscV(Passing):
 
 
 class _Arm32(Passing):
+    _taken: frozenset[str] = frozenset()
+
     def _place(self, shape: Shape, is_named: bool) -> Place:
         self.refuse_unusual(shape)
         if self.float_bytes and not self.is_variadic and (elements := _homogeneous(shape)):
-            self.floats += len(elements)
-            if self.floats > _FLOAT_REGISTERS:
-                raise UnknownPlaceError(f"comes after {_FLOAT_REGISTERS} floats")
-            return Place((Piece(UNSEEN, 0, shape.size),))
+            return self._in_singles(shape.size // 4, elements[0].size // 4)
         if shape.alignment > self.word:
             self.integers += self.integers % 2
         return self.in_words(shape)
+
+    def _in_singles(self, count: int, step: int) -> Place:
+        """The lowest that are free and aligned. So a float fills the gap that a double has left."""
+        names = self.convention.vector_arguments
+        for first in range(0, len(names) - count + 1, step):
+            if self._taken.isdisjoint(run := names[first : first + count]):
+                self._taken = self._taken.union(run)
+                return Place(tuple(Piece(name, 4 * index, 4) for index, name in enumerate(run)))
+        raise UnknownPlaceError("comes after the registers for floats are used up")
 
     def returns_in_memory(self, shape: Shape) -> bool:
         return shape.size > 4 and not (self.float_bytes and _homogeneous(shape))

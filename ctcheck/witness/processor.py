@@ -30,7 +30,7 @@ class Facts(NamedTuple):
 _RISCV = Facts(trap=bytes(2), general=tuple(REGISTERS_BY_NAME.values()), flags={}, vectors=())
 _THUMB = Facts(
     trap=b"\0\xde",  # udf #0
-    general=(*(f"r{n}" for n in range(13)), "sp", "lr"),
+    general=(*(f"r{n}" for n in range(13)), "sp", "lr", *(f"s{n}" for n in range(32))),
     flags={"vf": 28, "cf": 29, "zf": 30, "nf": 31, **{f"ge{n}": 16 + n for n in range(4)}},
     vectors=(),
     status=0x33,  # Thumb, in the mode in which Unicorn starts

@@ -197,6 +197,33 @@ def test_hooks_and_lines(tmp_path, target):
     assert verify(Target((unit,), parse("hooked(secret x)"))).findings[0].location.line == 4
 
 
+SPILLS = """
+volatile int ticks;
+#define THROUGH(to, from) __asm__ volatile("vmov s17, %1; bl nothing; vmov %0, s17" : "=r"(to) : "r"(from) : "s17", "lr")
+void nothing(void) {}
+void kept(char *p, int x) { char *q; int y; THROUGH(q, p); THROUGH(y, x); if (y) ticks = *q; }
+void second(float a, double b, float c, int *out) { union { float f; int i; } u = {c}; if (u.i) ticks++; }
+void wide(float a, double b, float c) { union { double f; int i[2]; } u = {b}; if (u.i[1]) ticks++; }
+float sum(float a, float b) { return a + b; }
+"""
+
+
+def test_the_floating_point_registers_of_cortex_m_hold_secrets_and_pointers(tmp_path):
+    expected = {
+        "kept(secret p[1], public x)": "proved",
+        "kept(public p[1], secret x)": "leak",
+        "second(public a, public b, secret c, out o[4])": "leak",
+        "second(secret a, secret b, public c, out o[4])": "proved",
+        "wide(public a, secret b, public c)": "leak",
+        "wide(secret a, public b, secret c)": "proved",
+        "sum(secret a, secret b)": "inconclusive",
+    }
+    unit = built(tmp_path / "a.c", SPILLS, "thumbv7em-none-eabihf", "-mcpu=cortex-m7", "-g")
+    assert verdicts(unit, expected) == expected
+    bare = built(tmp_path / "b.c", SPILLS, "thumbv7em-none-eabihf", "-mcpu=cortex-m7")
+    assert "proved" not in verdicts(bare, ["second(public a, public b, secret c, out o[4])"]).values()
+
+
 def test_what_is_refused(tmp_path):
     unit, contract = built(tmp_path / "a.c", WIDE, NARROW[1], "-g"), parse("after(0, 0, secret b)")
     with pytest.raises(InputError, match="no list says"):

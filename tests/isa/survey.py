@@ -51,10 +51,15 @@ def _aarch64_sweep():
     return (rng.randbytes(4) for _ in range(300_000))
 
 
+_FLOATING_MOVES = (0xA00, 0xA01, 0xA02, 0xA10, 0xA41, 0xB00, 0xB02, 0xB04, 0xB10, 0xB41)
+
+
 def _thumb_sweep():
     rng = random.Random(0)
     yield from (half.to_bytes(2, "little") for half in rng.sample(range(0xE800), 0xE800) if half >> 8 != 0xBF)
     yield from map(bytes.fromhex, ("00bf", "bff35f8f", "bff34f8f", "bff36f8f", "bff32f8f"))
+    for first in range(0xEC00, 0xEF00):  # floating point
+        yield from (struct.pack("<HH", first, rng.getrandbits(4) << 12 | low) for low in _FLOATING_MOVES)
     for first in rng.sample(range(0xE800, 0x10000), 0x1800):
         for bits in (
             0,

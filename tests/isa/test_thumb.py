@@ -49,7 +49,9 @@ def test_known_bits_are_right_and_public_bits_do_not_follow_secrets():
 COMPUTING = ["4018", "8842", "11eb0001", "c243", "0723"]
 COMPUTING += [f"{number << 6 & 0xC0 | 0x0B:02x}{0x40 + number // 4:02x}" for number in range(16)]  # each `OP r3, r1`
 COMPUTING += ["0533", "053b", "cb00", "4b08"]  # add, sub, lsl and lsr with a constant
-ACCESSES = ["2268", "6060", "54f8043b"]  # ldr r2, [r4]; str r0, [r4, #4]; ldr r3, [r4], #4
+COMPUTING += ["07ee900a", "17ee902a", "b0ee670a"]  # vmov s15, r0; vmov r2, s15; vmov.f32 s0, s15
+# ldr r2, [r4]; str r0, [r4, #4]; ldr r3, [r4], #4; vstr d7, [r4]; vldr s0, [r4, #4]
+ACCESSES = ["2268", "6060", "54f8043b", "84ed007b", "94ed010a"]
 ENDINGS = ["2847", "20e0"]  # bx r5; b .+0x44
 
 

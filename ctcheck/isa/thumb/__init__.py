@@ -1,7 +1,7 @@
 """Thumb for ARMv6-M, v7E-M and v8-M, with the AAPCS calling convention."""
 
 from ctcheck.isa.ir import Architecture, ClientRequest, Convention, Decoded
-from ctcheck.isa.thumb.builder import FLAGS, GENERAL
+from ctcheck.isa.thumb.builder import FLAGS, GENERAL, SINGLES
 from ctcheck.isa.thumb.control import flow
 from ctcheck.isa.thumb.decoding import decode, far_jump, is_dependent
 from ctcheck.isa.thumb.lifting import lift
@@ -10,7 +10,8 @@ _AAPCS = Convention(
     arguments=GENERAL[:4],
     result="r0",
     result_pointer="r0",
-    callee_saved=GENERAL[4:12],
+    callee_saved=(*GENERAL[4:12], *SINGLES[16:]),
+    vector_arguments=SINGLES[:16],
     stack_arguments=0,
     passing="arm32",
     further_results=("r1",),
@@ -26,7 +27,7 @@ def _has_data_independent_timing(instruction: Decoded) -> bool:
 ARCHITECTURE = Architecture(
     name="thumb",
     word_bytes=4,
-    registers={**dict.fromkeys((*GENERAL, "tp"), 32), **dict.fromkeys(FLAGS, 1)},  # no instruction reads `tp`
+    registers={**dict.fromkeys((*GENERAL, *SINGLES, "tp"), 32), **dict.fromkeys(FLAGS, 1)},  # no instruction reads `tp`
     flags=FLAGS,
     stack_pointer="sp",
     thread_pointer="tp",

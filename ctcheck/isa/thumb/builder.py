@@ -8,6 +8,7 @@ from ctcheck.isa.building import Table, UnsupportedError, ones
 from ctcheck.isa.ir import Operand
 
 GENERAL = (*(f"r{n}" for n in range(13)), "sp", "lr")
+SINGLES = tuple(f"s{n}" for n in range(32))  # of floating point. `d0` is `s0` and `s1`
 GREATER = tuple(f"ge{n}" for n in range(4))  # one for each byte, which `sel` reads
 FLAGS = ("nf", "zf", "cf", "vf", *GREATER)
 SHIFTS = {"lsl": "shift_left", "lsr": "shift_right", "asr": "shift_right_signed", "ror": "rotate_right"}
@@ -20,13 +21,18 @@ class Shift(NamedTuple):
     count: int  # type: ignore[assignment]  # it hides a method of tuples
 
 
+def _halves(double: re.Match[str]) -> str:
+    return ", ".join(f"s{2 * int(double[1]) + int(half)}" for half in double[2] or "01")
+
+
 def operands(text: str) -> list[Operand | Shift]:
     found: list[Operand | Shift] = []
+    text = re.sub(r"\bd(\d+)(?:\[([01])])?", _halves, text)
     for part in filter(None, re.sub(r"[][{}!]", "", text).split(", ")):
         name, _, number = part.partition("#")
         if name.strip() in (*SHIFTS, "rrx"):
             found.append(Shift(name.strip(), int(number or "1", 0)))
-        elif name and name not in (*GENERAL, "pc"):
+        elif (name and name not in (*GENERAL, *SINGLES, "pc")) or "." in number:
             raise UnsupportedError(f"the operand {part} is not modelled")
         else:
             found.append(name or int(number, 0) & ones(32))

@@ -26,10 +26,11 @@ _BATCH, _LONGEST_BLOCK = 96, 18  # bytes
 _INSIDE = " @ in it"
 _GUARD = re.compile(r"(.*) @ if (\w\w): #(\w+)")
 _ALIASES = {"sb": "r9", "sl": "r10", "fp": "r11", "ip": "r12"}
+_SUFFIX = re.compile(r"^(vmov\w*)\.(?:f32|f64|32)$")  # the registers say as much
 _IT = re.compile(r"it[te]{0,3}")
 _JUMPS = re.compile(r"tb[bh]|b(?!ic|fi|fc)|cb|udf|trap|svc|\S+ pc\b|.*pc}")
 _SLOW = re.compile(r"[su](div|mull|mlal)")  # skipping one of these can save many cycles
-_ACCESSES = re.compile(r"ld|st|push|pop|pl[di]")
+_ACCESSES = re.compile(r"v?(ld|st|push|pop)|pl[di]")
 _SHORT = re.compile(r"(?:add|sub|adc|sbc|and|orr|eor|bic|lsl|lsr|asr|ror) (r[0-7]), (?:r[0-7]|#\w+)")
 _MAY_SET_FLAGS = re.compile(r"cmp|cmn|tst|teq|msr|\w+s")
 
@@ -83,7 +84,7 @@ def _tidied(listed: tuple[int, int, str, str], stored: bytes) -> Decoded:
     if size == 4 and mnemonic.startswith(("clz", "rbit", "rev")) and (stored[0] ^ stored[2]) & 15:
         return Decoded(address, size, UNKNOWN, stored.hex())  # it names its source twice, and the two must agree
     operands = re.sub(r"\b(sb|sl|fp|ip)\b", lambda name: _ALIASES[name[0]], operands)
-    return Decoded(address, size, mnemonic.removesuffix(".w"), operands)
+    return Decoded(address, size, _SUFFIX.sub(r"\1", mnemonic.removesuffix(".w")), operands)
 
 
 def _in_full(instruction: Decoded) -> Decoded:

@@ -9,8 +9,8 @@ from pathlib import Path
 from ctcheck.isa.allowlist import AllowList
 from ctcheck.isa.building import UnsupportedError, lifters
 from ctcheck.isa.ir import Decoded, Meaning, Op
-from ctcheck.isa.thumb import control, integer, memory, signal_processing  # noqa: F401 (they fill the table)
-from ctcheck.isa.thumb.builder import FLAGS, GENERAL, HANDLERS, Builder, operands
+from ctcheck.isa.thumb import control, floating, integer, memory, signal_processing  # noqa: F401 (they fill the table)
+from ctcheck.isa.thumb.builder import FLAGS, GENERAL, HANDLERS, SINGLES, Builder, operands
 from ctcheck.isa.thumb.decoding import unguarded
 
 _WITHOUT_EFFECT = re.compile(r"nop|dmb|dsb|isb|clrex|it[te]{0,3}")
@@ -22,12 +22,13 @@ _SPECIAL = re.compile(
     r"|(add|sub)w (r,pc|(r|sp),sp),#|cmp (r,sp|sp,(r|#))|(ldr|str)(?!d|ex)\w* r,\[sp[]#,r!ls]*"
     r"|(ldr|str) sp,\[(r|sp)[],#!]*|(ldr|str)d r,r,\[sp[],#!]*|ldr(b|h|sb|sh|d)? r(,r)?,\[pc(,#)?]"
     r"|ldr pc,\[(r|sp|pc)[]#,r!ls]*|tb[bh] \[pc,r.*|pop \{r,pc}|(ldm|stm)(db)? sp!?,\{r}"
-    r"|(ld|st)\w+ (r,)+\[sp(,#)?]"
+    r"|(ld|st)\w+ (r,)+\[sp(,#)?]|v(ldr|str) [sd],\[sp(,#)?]|vldr [sd],\[pc(,#)?]|v(ld|st)m\w+ sp!?,\{[sd]}"
 )
 
 
 def shape(instruction: Decoded) -> str:
     text = re.sub(r"\b(r\d+|lr)\b", "r", re.sub(r" ?#[-\w]+", "#", instruction.operands)).replace(" ", "")
+    text = re.sub(r"\{(?:[sd],)*([sd])}", r"{\1}", re.sub(r"\b([sd])\d+", r"\1", text))
     text = re.sub(r"(?<=lsl|lsr|asr|ror)#", "", text)
     return re.sub(r"\{(r,)*(r|(?=pc))", lambda found: "{r" if found[2] else "{r,", text)
 
@@ -76,7 +77,7 @@ def lift(instruction: Decoded) -> Meaning:
         return Meaning((), "unsupported", note=meaning.note or "only the last instruction of a block may jump")
     if guard:
         return Meaning((*meaning.ops, *_test(guard)), "branch", target, "holds")
-    written = [name for name in (*GENERAL, *FLAGS) if any(op.out == name for op in meaning.ops)]
+    written = [name for name in (*GENERAL, *SINGLES, *FLAGS) if any(op.out == name for op in meaning.ops)]
     widths = {name: 1 if name in FLAGS else 32 for name in written}
     kept = (Op("copy", widths[name], f"old_{name}", (name,)) for name in written)
     chosen = (Op("select", widths[name], name, ("holds", name, f"old_{name}")) for name in written)

@@ -14,7 +14,7 @@ def _plus(b: Builder, base: str, offset: int) -> str:
     return b.word("add", base, offset & ones(32)) if offset & ones(32) else base
 
 
-def _address(b: Builder, base: str, offset: Operand = 0, shift: Shift | None = None, beyond: int = 0) -> str:
+def address(b: Builder, base: str, offset: Operand = 0, shift: Shift | None = None, beyond: int = 0) -> str:
     """Of the access, or of the word `beyond` it."""
     if not b.instruction.operands.endswith(("]", "]!")):  # the offset is added afterwards
         offset = 0
@@ -32,31 +32,31 @@ def _write_back(b: Builder, moved: tuple[str, ...], base: str, offset: Operand =
 
 def _load_words(b: Builder, registers: tuple[str, ...], addresses: list[str], base: str) -> None:
     """The one that holds the base comes last."""
-    for register, address in sorted(zip(registers, addresses, strict=True), key=lambda pair: pair[0] == base):
-        b.word("load", address, out=POPPED if register == "pc" else register)
+    for register, place in sorted(zip(registers, addresses, strict=True), key=lambda pair: pair[0] == base):
+        b.word("load", place, out=POPPED if register == "pc" else register)
     if "pc" in registers:
         go_to_marked(b, POPPED)
 
 
 @HANDLERS.lifts("ldr ldrex lda ldaex")
 def _load_word(b: Builder, out: str, base: str, offset: Operand = 0, shift: Shift | None = None) -> None:
-    _load_words(b, (out,), [_address(b, base, offset, shift)], base)
+    _load_words(b, (out,), [address(b, base, offset, shift)], base)
     _write_back(b, (out,), base, offset)
 
 
 @HANDLERS.lifts("ldrb ldrh ldrsb ldrsh ldrexb ldrexh ldab ldah ldaexb ldaexh")
 def _load_part(b: Builder, out: str, base: str, offset: Operand = 0, shift: Shift | None = None) -> None:
-    size, address = _SIZES[b.mnemonic[-1]], _address(b, base, offset, shift)
+    size, place = _SIZES[b.mnemonic[-1]], address(b, base, offset, shift)
     if b.mnemonic.startswith("ldrs"):
-        b.signed_field(b.op("load", size, address), 0, size, out)
+        b.signed_field(b.op("load", size, place), 0, size, out)
     else:
-        b.op("load", size, address, out=out)
+        b.op("load", size, place, out=out)
     _write_back(b, (out,), base, offset)
 
 
 @HANDLERS.lifts("str strb strh stl stlb stlh")
 def _store(b: Builder, source: str, base: str, offset: Operand = 0, shift: Shift | None = None) -> None:
-    b.effect("store", _SIZES.get(b.mnemonic[-1], 32), _address(b, base, offset, shift), source)
+    b.effect("store", _SIZES.get(b.mnemonic[-1], 32), address(b, base, offset, shift), source)
     _write_back(b, (source,), base, offset)
 
 
@@ -65,13 +65,13 @@ def _store_exclusive(b: Builder, status: str, source: str, base: str, offset: in
     """It may fail at any time, and then memory keeps what it held."""
     if status in (source, base):
         raise UnsupportedError(_UNPREDICTABLE)
-    size, address, failed = _SIZES.get(b.mnemonic[-1], 32), _address(b, base, offset), b.op("unknown", 1, out=status)
-    b.effect("store", size, address, b.op("select", size, failed, b.op("load", size, address), source))
+    size, place, failed = _SIZES.get(b.mnemonic[-1], 32), address(b, base, offset), b.op("unknown", 1, out=status)
+    b.effect("store", size, place, b.op("select", size, failed, b.op("load", size, place), source))
 
 
 @HANDLERS.lifts("ldrd strd")
 def _pair(b: Builder, first: str, second: str, base: str, offset: int = 0) -> None:
-    addresses = [_address(b, base, offset, beyond=beyond) for beyond in (0, 4)]
+    addresses = [address(b, base, offset, beyond=beyond) for beyond in (0, 4)]
     if b.mnemonic == "strd":
         _store_words(b, (first, second), addresses)
     elif first == second:
@@ -82,22 +82,22 @@ def _pair(b: Builder, first: str, second: str, base: str, offset: int = 0) -> No
 
 
 def _store_words(b: Builder, registers: tuple[str, ...], addresses: list[str]) -> None:
-    for register, address in zip(registers, addresses, strict=True):
-        b.effect("store", 32, address, register)
+    for register, place in zip(registers, addresses, strict=True):
+        b.effect("store", 32, place, register)
 
 
 @HANDLERS.lifts("ldm ldmdb stm stmdb")
 def _multiple(b: Builder, base: str, *registers: str) -> None:
-    _transfer(b, b.mnemonic, base, registers, "!" in b.instruction.operands)
+    transfer(b, b.mnemonic, base, registers, "!" in b.instruction.operands)
 
 
 @HANDLERS.lifts("push", kind="stmdb")
 @HANDLERS.lifts("pop", kind="ldm")
 def _push_or_pop(b: Builder, *registers: str, kind: str) -> None:
-    _transfer(b, kind, "sp", registers, writes_back=True)
+    transfer(b, kind, "sp", registers, writes_back=True)
 
 
-def _transfer(b: Builder, kind: str, base: str, registers: tuple[str, ...], writes_back: bool) -> None:
+def transfer(b: Builder, kind: str, base: str, registers: tuple[str, ...], writes_back: bool) -> None:
     is_first_stored = kind == "stm" and registers[:1] == (base,) and b.instruction.size == 2
     if not registers or "sp" in registers or (writes_back and base in registers and not is_first_stored):
         raise UnsupportedError(_UNPREDICTABLE)
@@ -113,4 +113,4 @@ def _transfer(b: Builder, kind: str, base: str, registers: tuple[str, ...], writ
 
 @HANDLERS.lifts("pld")
 def _prefetch(b: Builder, base: str, offset: Operand = 0, shift: Shift | None = None) -> None:
-    b.effect("touch", 8, _address(b, base, offset, shift))
+    b.effect("touch", 8, address(b, base, offset, shift))
