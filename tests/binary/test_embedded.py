@@ -199,7 +199,7 @@ def test_hooks_and_lines(tmp_path, target):
 
 SPILLS = """
 volatile int ticks;
-#define THROUGH(to, from) __asm__ volatile("vmov s17, %1; bl nothing; vmov %0, s17" : "=r"(to) : "r"(from) : "s17", "lr")
+#define THROUGH(to, from) asm volatile("vmov s17, %1; bl nothing; vmov %0, s17" : "=r"(to) : "r"(from) : "s17", "lr")
 void nothing(void) {}
 void kept(char *p, int x) { char *q; int y; THROUGH(q, p); THROUGH(y, x); if (y) ticks = *q; }
 void second(float a, double b, float c, int *out) { union { float f; int i; } u = {c}; if (u.i) ticks++; }
