@@ -123,7 +123,9 @@ class Analysis:
         return is_small or self._scale > 1 or not assertions_in(log).isdisjoint(address for _, address in log.leaks)
 
     def _with_care(self, plan: Plan, log: Log, cases: int, names_secrets: bool = False) -> tuple[Plan, Log]:
-        budget = int(self._scale * (tuning.CAREFUL_TIMES * log.work + tuning.CAREFUL_WORK // cases))
+        budget = int(
+            self._scale * (tuning.CAREFUL_TIMES * log.work + tuning.CAREFUL_WORK // cases // (1 + 3 * names_secrets))
+        )
         careful = plan._replace(budget=budget, is_careful=True, names_secrets=names_secrets)
         return self._better(plan, log, careful, min(sum(log.faults), tuning.MANY_LEAKS))
 

@@ -127,6 +127,8 @@ class Context:
         has_sought = bool(plan.sought) and len(leaks) >= len(plan.sought) and plan.sought <= leaks.keys()
         if has_sought or (plan.enough is not None and sum(self.log.faults) >= plan.enough):
             self.budget.limit = 0
+        elif plan.enough and plan.is_careful:  # it can now only shorten the list
+            self.budget.limit = min(self.budget.limit, 2 * self.budget.spent + tuning.CAREFUL_WORK_AFTER_A_FAULT)
 
     def doubt(self, reason: str, address: int | None = None) -> None:
         note = Note(reason, address or self.address)

@@ -89,7 +89,7 @@ LONGEST_OPERAND = 1 << 16  # bytes, and of the frames
 # What other work is worth, in steps of the budget. Each step stands for about a microsecond
 RANGE_WORK = 20
 COMBINED_WORK = 15  # a constraint that is tried for a range
-ROW_WORK = 3  # an inequality in the solver
+ROW_WORK = 1  # an inequality in the solver
 SLOW_WORK = 12  # a symbolic operation or an inexact access
 SECRET_WORK = 50  # an operation on a secret that has a name
 CALL_WORK = 40
@@ -102,7 +102,8 @@ AFTER_A_DOUBT = 600_000  # left to find leaks in, beyond as many again as it too
 
 # Further runs
 MANY_LEAKS = 4  # where that many owe nothing to widening, the code is not meant to be constant-time
-CAREFUL_WORK = 2_500_000  # that a careful run may do, beyond some times that of the first
+CAREFUL_WORK = 10_000_000  # that a careful run may do, beyond some times that of the first
+CAREFUL_WORK_AFTER_A_FAULT = 1_000_000  # and once it has found one, beyond as much again as that took
 CAREFUL_TIMES = 4
 SMALL_RUN = 30_000  # steps, after which secrets get names even where no assertion is among the findings
 NAMED_TIMES = 200  # the work of a call that a second look at it, with names for secrets, may take

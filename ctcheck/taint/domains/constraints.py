@@ -33,6 +33,7 @@ from ctcheck.taint.domains.linear import (
     add,
     as_narrow,
     atoms_in,
+    block_size,
     from_terms,
     lone_atom,
     low_bits,
@@ -197,6 +198,10 @@ class Constraints:
     def _combined(self, form: Linear) -> Interval:
         """Also as a multiple of some constraint's form plus a rest."""
         found = self._direct(form)
+        if len(form.terms) > 1 and (unit := block_size(form)) > 1 and (found[1] - found[0]) * unit < HALF:
+            low, high = scaled(found, unit)
+            least, most = meet((low, high), self._direct(add(0, form, unit))) or (low, high)
+            found = (-(-least // unit), most // unit) if low <= least <= most - most % unit and most <= high else found
         for atom, factor in form.terms:
             if atom.keys:
                 for key in itertools.islice(filter(self.known.__contains__, reversed(atom.keys)), tuning.MOST_COMBINED):
@@ -331,6 +336,8 @@ class Constraints:
             self._record(core, interval)
             return feasible
         self._record(core, interval)
+        if (unit := block_size(core)) > 1:
+            self.note(add(0, core, unit), scaled(interval, unit))
         buffers = [atom for atom, factor in core.terms if atom.extent != 0 and abs(factor) == 1]
         if len(buffers) == 2 and not (self._keep_apart(*buffers) and self._keep_apart(*buffers[::-1])):
             return False

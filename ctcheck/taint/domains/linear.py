@@ -302,6 +302,10 @@ def _total(factors: dict[Atom, int], constant: int) -> Number:
             whole, count = atom.args
             others = _total({other: own for other, own in factors.items() if other is not atom}, constant)
             return add(others, subtract(whole, low_bits(whole, count)), factor >> count)
+        if atom.kind == "high" and not factor & 1 and (finer := _finer_shift(atom, factor, factors)):
+            gap = atom.args[1] - finer.args[1]  # beside n >> 4, (n >> 6) * 4 is (n >> 4) - (n >> 4) % 4
+            others = _total({other: own for other, own in factors.items() if other is not atom}, constant)
+            return add(others, subtract(finer.form, low_bits(finer.form, gap)), factor >> gap)
         if atom.kind == "quotient" and not factor % atom.args[1]:  # n / 15 * 15 is n - n % 15
             whole, divisor = atom.args
             others = _total({other: own for other, own in factors.items() if other is not atom}, constant)
@@ -314,19 +318,30 @@ def _total(factors: dict[Atom, int], constant: int) -> Number:
     return _shared(tuple(terms), (constant + HALF & WORD) - HALF)
 
 
+def _finer_shift(high: Atom, factor: int, factors: dict[Atom, int]) -> Atom | None:
+    whole, count = high.args
+    shifts = (atom for atom, own in factors.items() if own and atom.kind == "high" and atom.args[0] is whole)
+    return next((atom for atom in shifts if count - trailing_zeros(factor) <= atom.args[1] < count), None)
+
+
 def _serial_of(term: tuple[Atom, int]) -> int:
     return term[0].serial
 
 
+def _kept_bits(atom: Atom) -> int:
+    """How many low bits it shares with the form that it is a remainder of."""
+    return int(atom.args[1]) if atom.kind == "low" else trailing_zeros(atom.args[1])
+
+
 def reduced(form: Linear, width: int) -> Number:
     """The simplest form that agrees with this one in its low `width` bits."""
-    if len(form.terms) == 1 and form.terms[0][1] == 1 and form.terms[0][0].kind != "low":
+    if len(form.terms) == 1 and form.terms[0][1] == 1 and not form.terms[0][0].args:
         return _shifted(form, (form.constant + (1 << width - 1) & (1 << width) - 1) - (1 << width - 1))
     factors: dict[Atom, int] = {}
     constant, half, pending = form.constant, 1 << width - 1, list(form.terms)
     while pending:
         atom, factor = pending.pop()
-        if atom.kind == "low" and atom.args[1] + trailing_zeros(factor) >= width:
+        if atom.kind in ("low", "remainder") and _kept_bits(atom) + trailing_zeros(factor) >= width:
             constant += factor * atom.args[0].constant
             pending += [(inner, factor * own) for inner, own in atom.args[0].terms]
         else:
@@ -363,6 +378,12 @@ def high_bits(form: Linear, count: int) -> Linear:
     atom = lone_atom(form)
     width = atom.bounds[1].bit_length() if atom and 0 <= atom.bounds[0] <= atom.bounds[1] <= WORD else 64
     return derived("high", anything(max(width - count, 1), form.secret, form.pointer), form, count)
+
+
+def block_size(form: Linear) -> int:
+    """A count of blocks, such as `n >> 4`, is written without its shift once it is multiplied by this."""
+    shifts = [atom.args[1] - trailing_zeros(factor) for atom, factor in form.terms if atom.kind == "high"]
+    return 1 << max([0, *shifts])
 
 
 def quotient(form: Linear, divisor: int) -> Linear:

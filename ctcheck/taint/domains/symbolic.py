@@ -221,6 +221,7 @@ def _and(constraints: Constraints, width: int, a: Number, b: Number) -> Number |
 
 
 def _or(constraints: Constraints, width: int, a: Number, b: Number) -> Number | None:
+    a, b = (b, a) if isinstance(a, int) else (a, b)
     if isinstance(b, int) and (moved := _on_known_bits(operator.or_, a, b, b)) is not None:
         return constraints.truncated(moved, width)
     if not _possible_ones(a, width, constraints) & _possible_ones(b, width, constraints):
@@ -241,6 +242,7 @@ def with_high_bits(constraints: Constraints, kind: str, width: int, a: Number, b
 
 
 def _xor(constraints: Constraints, width: int, a: Number, b: Number) -> Number | None:
+    a, b = (b, a) if isinstance(a, int) else (a, b)
     if isinstance(b, int) and (moved := _on_known_bits(operator.xor, a, b, b)) is not None:
         return constraints.truncated(moved, width)
     a_ones, b_ones = _possible_ones(a, width, constraints), _possible_ones(b, width, constraints)

@@ -257,7 +257,15 @@ class Walker:
             room = min(tuning.MOST_APART, max(share, 2))
         else:
             room = min(tuning.MOST_APART_BY_NUMBERS, share) if numbers and key < _RETURN else 0
-        return None if len(states) < room else states[nearest]
+        if len(states) < room:
+            return None
+        for one, other in itertools.combinations(states, 2) if clashes else ():  # two that are more alike make room
+            context.budget.spent += tuning.FORK_WORK // 4
+            if not one.clashes(other, live, unused)[0]:
+                states.remove(other)
+                self.join(one, key, other, graph)
+                return None
+        return states[nearest]
 
     def each_apart(self, states: list[State]) -> Iterator[State]:
         """While one is being followed, there is less room for others."""

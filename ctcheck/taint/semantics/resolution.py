@@ -69,6 +69,8 @@ class Resolver:
         if not found and self._bounded(constraints, size)[0] > 0 and not may_be_null:
             raise PathEndedError
         areas = [area for each in found for area in each]
+        if len(found) > 1 and (root := split_base(address)[0]) and root.kind == "base":
+            areas = _within(areas, self._areas(state, address, size))
         is_in_table = any(area.assumed and not area.region.writable for area in areas)
         if is_in_table and context.plan.is_careful and bound_levels(context, state, address):
             return self.place(state, pointer, size, may_be_null)
@@ -123,7 +125,7 @@ class Resolver:
         self, constraints: Constraints, region: Region, offset: Number, size: Number, limits: Interval
     ) -> AccessRange:
         """`limits` are the offsets of the region's first byte and of the one after its last."""
-        low, high = self._bounded(constraints, offset, splits=0)
+        low, high = self._bounded(constraints, offset, tuning.MOST_SPLITS)
         first_end, last_end = self._ends(constraints, offset, size)
         step = 1
         if isinstance(offset, Linear):
@@ -213,7 +215,7 @@ class Resolver:
     def _ends(self, constraints: Constraints, offset: Number, size: Number) -> Interval:
         """Where an access can end."""
         (low, high), (least, most) = (
-            self._bounded(constraints, offset, splits=0),
+            self._bounded(constraints, offset, tuning.MOST_SPLITS),
             self._bounded(constraints, size, splits=0),
         )
         first, last = (
@@ -236,6 +238,15 @@ class Resolver:
         names_more = isinstance(address, Linear) and address.constant >= stack.arguments_end
         end = max(stack.arguments_end + tuning.LEFT_OUT_BYTES * names_more, state.memory.written_above_stack())
         return add(stack.frames[0].top, end)
+
+
+def _within(options: list[AccessRange], whole: list[AccessRange]) -> list[AccessRange]:
+    """Each option of an offset is placed by itself, and so without the constraints about its sum with others."""
+    if len(whole) != 1 or whole[0].assumed or whole[0].outside:
+        return options
+    if any(area.region is not whole[0].region or area.outside or area.end > whole[0].end for area in options):
+        return whole
+    return options if min((area.start for area in options), default=0) >= whole[0].start else whole
 
 
 def _is_null(layout: Layout, address: Number, constraints: Constraints) -> bool:
