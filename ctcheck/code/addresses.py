@@ -51,7 +51,9 @@ def with_addresses_marked(image: Image, section: Section, instruction: Decoded, 
 
 
 def with_global_pointer(image: Image, register: str, meaning: Meaning) -> Meaning:
-    """The start-up code has set it, and nothing else may."""
+    """The start-up code has set it. Every read is taken to give that value, so no path goes on past a write."""
+    if image.global_pointer and any(op.out == register for op in meaning.ops):
+        return Meaning((), "unsupported", note=f"it changes {register}. Check the object, where that is any register")
     if image.global_pointer is None or not any(register in op.args for op in meaning.ops):
         return meaning
     address, group = image.global_pointer

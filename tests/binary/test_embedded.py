@@ -63,6 +63,14 @@ def test_a_writer_that_counts_from_the_global_pointer(tmp_path):
     assert set(verdicts(tmp_path / "stripped", expected).values()) == {"inconclusive"}
 
 
+@pytest.mark.parametrize("target", [RISCV64, NARROW[2]])
+def test_assembly_that_borrows_the_global_pointer(tmp_path, target):
+    source = """.globl f; start: lla gp, __global_pointer$
+    f: mv t0, gp; mv gp, a0; beqz gp, 1f; nop; 1: mv gp, t0; ret"""
+    llvm("ld.lld", unit := built(tmp_path / "a.s", source, target), "-e", "f", "-o", path := tmp_path / "out")
+    assert [verify(Target((each,), parse("f(secret x)"))).verdict for each in (unit, path)] == ["leak", "inconclusive"]
+
+
 def test_lines_and_landing_pads_that_are_differences(tmp_path):
     source = """volatile int ticks; char *volatile kept;
     struct Guard { int x; bool is_armed = true; ~Guard() { if (is_armed && x) ticks++; } };
