@@ -77,7 +77,7 @@ def audit(
         memories = [WatchedMemory(image, f"{seed} {number}") for _ in range(2)]
         pair = _Audit(analysis, log, shape, drawn(shape, public, random, number % 3 == 2), memories)
         try:
-            pair.prepare(random, most_steps, number, earlier if number % 2 else None)
+            pair.prepare(random, most_steps, number, earlier if number % 2 and not target.settings.from_start else None)
             pair.make_calls()
             pair.check_residues(residues)
             report.endings["it returns"] += 1
@@ -106,7 +106,7 @@ class _Audit(WipedPair):
         self._is_forced = (
             any(len(self.log.pointers[each]) > 1 for each in self.set_pointers(choice // 2)) and choice > 1
         )
-        if choice % 4 > 1:
+        if choice % 4 > 1 and not self.target.settings.from_start:
             set_flags(self, random)
         values = (
             {**public_numbers(earlier, random), **{b.name: random.getrandbits(512) for b in earlier.buffers}}
@@ -146,7 +146,7 @@ class _Audit(WipedPair):
                 self._fail("it is reached, and the engine ruled that out")
             self._check([visit.operands for visit in self._visits], "before it")
         self.note_freed(block)
-        self._fails = fails(block.model, self._random)
+        self._fails = None if self.log.leaves_out_failures else fails(block.model, self._random)
         for accesses in self._accesses:
             accesses.clear()
 

@@ -80,6 +80,8 @@ class Pair:
         return values
 
     def make_calls(self) -> None:
+        if any(run.stopped for run in self.runs):
+            raise StopError("a constructor does not return")
         for call in self.target.contract.calls:
             self._call(call)
 

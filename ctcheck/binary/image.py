@@ -64,6 +64,16 @@ class Image:
         """The address that a program keeps in a register, if it has one, and its group."""
         return next(((unit.global_pointer, unit.group) for unit in self.linker.linked if unit.global_pointer), None)
 
+    @cached_property
+    def can_start(self) -> bool:
+        """Whether it is known how a process with these files starts."""
+        try:
+            for unit in (*self.linker.linked, *self.linker.objects):
+                unit.constructors()
+        except InputError:
+            return False
+        return self.format == "ELF"
+
     @property
     def missing_libraries(self) -> tuple[str, ...]:
         """The needed libraries that were looked for and not found."""

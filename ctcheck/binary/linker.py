@@ -123,17 +123,18 @@ class Linker:
         if given or (candidates[0] == strong[0] and reference.entry.section == UNDEFINED):
             return strong[0]
         # A weak definition satisfies the linker, which then takes the strong one only for another reason.
-        taken = self._members_taken_with(reference)
+        taken = self.members_taken_with([reference.unit] if isinstance(reference.unit, Object) else [])
         return next((found for found in strong if found.unit in taken), None)
 
-    def _members_taken_with(self, reference: Definition) -> set[Object]:
-        pending = [*self.objects, *([reference.unit] if isinstance(reference.unit, Object) else [])]
-        taken = set(pending)
-        while pending:
-            for name in pending.pop().needed_names():
+    def members_taken_with(self, wanted: list[Object]) -> dict[Object, None]:
+        """The objects of a program that uses these, in the order in which a linker comes to them."""
+        taken = dict.fromkeys([*self.objects, *wanted])
+        pending = list(taken)
+        for user in pending:
+            for name in user.needed_names():
                 member = next((member for archive in self.archives for member in archive.exporters(name)), None)
                 if member and member not in taken and not _exports(self.objects, name):
-                    taken.add(member)
+                    taken[member] = None
                     pending.append(member)
         return taken
 

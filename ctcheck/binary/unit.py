@@ -12,6 +12,7 @@ from ctcheck.binary.exceptions import Landing
 from ctcheck.binary.sections import Ifunc, Import, Section, Symbol
 from ctcheck.binary.space import Space
 from ctcheck.binary.symbols import ABSOLUTE, STB_LOCAL, STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE, Entry, SymbolTable
+from ctcheck.errors import InputError
 
 if TYPE_CHECKING:
     from ctcheck.binary.debug import Lines
@@ -21,6 +22,14 @@ TLS_DESCRIPTOR_FUNCTION = "__tlsdesc_return"
 
 _MARKS = (b"$x", b"$d", b"$t", b".L")  # an assembler's own symbols
 _MOST_LABELS = 100  # that are passed over in search of the function around them
+
+
+class Constructor(NamedTuple):
+    """A lower `priority` runs sooner within its file. One that `is_first` runs before those of every file."""
+
+    address: int
+    priority: int = 0
+    is_first: bool = False
 
 
 class Definition(NamedTuple):
@@ -122,6 +131,13 @@ class Unit(ABC):
     @abstractmethod
     def symbols_before(self, section: Section, address: int) -> Iterator[Definition]:
         """The symbols in `section` at or before `address`, from the nearest back."""
+
+    def constructors(self) -> list[Constructor]:
+        raise InputError(f"--from-start knows how a process starts only for ELF, and {self.name} is not that.")
+
+    def set_by_runtime(self) -> list[range]:
+        """The variables that have been set, in ways that are not followed, by the time its constructors run."""
+        return []
 
     def source_line(self, section: Section, address: int) -> tuple[str, int] | None:
         return self._lines.at(self.debug_address(section, address)) if self.debug_file.has_dwarf("line") else None

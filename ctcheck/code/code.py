@@ -109,14 +109,14 @@ class Code:
                 ends[address] = tuple(dict.fromkeys(targets))
                 pending += [target for target in ends[address] if target not in leaders]
                 leaders.update(targets)
-        blocks = {address: self._block(address, leaders) for address in ends}
+        blocks = {address: self.block(address, leaders) for address in ends}
         successors: dict[int, Sequence[int]] = dict.fromkeys(leaders, ())
         for address, block in blocks.items():
             is_cut = block.instructions and block.instructions[-1] != self._run_around(address)[0][-1]
             successors[address] = (block.end,) if is_cut else ends[address]
         return arrange(entry, blocks, successors)
 
-    def _block(self, start: int, leaders: Container[int]) -> Block:
+    def block(self, start: int, leaders: Container[int] = ()) -> Block:
         run = self.run_from(start)
         count = next((index for index in range(1, len(run)) if run[index].address in leaders), len(run))
         end = run[count - 1].address + run[count - 1].size if run else start

@@ -12,8 +12,8 @@ from typing import Any, Literal, NamedTuple
 from ctcheck import findings
 from ctcheck.binary.image import Image
 from ctcheck.code.code import code_of
+from ctcheck.code.expressions import cut, expression
 from ctcheck.code.liveness import live_operations
-from ctcheck.execute.expressions import cut, expression
 from ctcheck.execute.identity import QUESTIONS
 from ctcheck.execute.memory import StopError
 from ctcheck.isa.building import ones

@@ -9,9 +9,10 @@ from ctcheck.execute.blocks import Block, Kind, Site, block_at
 from ctcheck.execute.identity import HARDWARE_CAPABILITIES, Identity
 from ctcheck.execute.libc import EFFECTS
 from ctcheck.execute.memory import PAGE, Memory, StopError
+from ctcheck.execute.process import Host
 from ctcheck.isa.building import ones
 from ctcheck.isa.machines import architecture
-from ctcheck.platform import library
+from ctcheck.platform import library, process
 from ctcheck.platform.calls import RETURN, CallPlan, Slot, plan_call
 
 STEP_LIMIT = 50_000_000
@@ -49,6 +50,7 @@ class ConcreteMachine:
         self.registers[self.arch.stack_pointer] = self.memory.allocate(_STACK_SIZE) + _STACK_SIZE - PAGE
         # In a goroutine of zeros the stack's limit is 0, so no function asks for more stack.
         self._goroutine = self.memory.allocate(PAGE) if image.is_go else 0
+        self.host: Host | None = None  # in a new process
         self.visits: list[Visit] = []
         self.steps = self.address = 0
         self._trace, self._step_limit = trace, step_limit
@@ -63,6 +65,14 @@ class ConcreteMachine:
         self.run(function)
         self.registers[self.arch.stack_pointer] = stack
         return self.read(plan.result(len(arguments)), entry)
+
+    def start(self, constructors: Sequence[int]) -> None:
+        """Becomes a new process."""
+        self.host = Host(self)
+        for constructor in constructors:
+            self.call_aside(constructor)
+        self.visits.clear()
+        self.steps = 0
 
     def call_aside(self, function: int, arguments: Sequence[int] = ()) -> int:
         """A call that leaves every register as it was."""
@@ -129,6 +139,8 @@ class ConcreteMachine:
         name = library.name_at(self.image, address)
         if name in library.FUNCTIONS and library.FUNCTIONS[name].effect in EFFECTS:
             return _model_block(name, address, plan_call(self.image, address))
+        if self.host and name in process.FUNCTIONS:
+            return _process_block(name, address, plan_call(self.image, address))
         if ifunc:
             return self.block_at(self.call_aside(ifunc.resolver, [HARDWARE_CAPABILITIES]))
         if imported:
@@ -177,3 +189,15 @@ def _model_block(name: str, address: int, plan: CallPlan) -> Block:
         return machine.leave(result), (*(arguments[role] for role in seen), duration)
 
     return Block((), (*(Site(address, _SEEN[role]) for role in seen), Site(address, "branch")), run, name)
+
+
+def _process_block(name: str, address: int, plan: CallPlan) -> Block:
+    function = process.FUNCTIONS[name]
+
+    def run(machine: ConcreteMachine) -> tuple[int, tuple[int, ...]]:
+        assert machine.host
+        arguments = [machine.read(plan.argument(index)) for index in range(function.arguments)]
+        result, duration = machine.host.call(function, arguments)
+        return machine.leave(result), (duration,)
+
+    return Block((), (Site(address, "branch"),), run, name)

@@ -21,6 +21,7 @@ operation is done on each `lane`-bit element by itself, and a comparison gives 0
 | `copy_memory` | to, from, count | `count` elements of `width` bits, one by one upwards: `rep movs` |
 | `fill_memory` | to, value, count | `rep stos` |
 | `unknown` | any number | Bits that the machine chooses, perhaps from the arguments: undefined flags, `cpuid` |
+| `unknown` with the one argument `EXCLUSIVE` | | 1 if an exclusive store fails |
 | `random` | | Secret bits: `rdrand` |
 
 Addresses and counts are read at 64 bits. The arguments of `unknown` are read whole.
@@ -31,6 +32,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 Operand = int | str
+EXCLUSIVE = 0xE8C1  # only a mark
 POPPED = "return_address"  # the temporary into which an instruction loads a saved link register, to go there
 
 

@@ -70,10 +70,10 @@ class Placement(NamedTuple):
 
 
 @functools.lru_cache(maxsize=256)
-def place_call(image: Image, call: Call) -> Placement:
-    """Refuses to guess where an argument lies."""
+def place_call(image: Image, call: Call, function: int | None = None) -> Placement:
+    """Refuses to guess where an argument lies. Given the `function`, its name need not mean it."""
     try:
-        return _Placer(image, call).placement()
+        return _Placer(image, call, image.lookup(call.function).address if function is None else function).placement()
     except UnknownPlaceError as error:
         raise InputError(
             f"{call.function} has an argument that {error}, so its place is not known. Check a wrapper."
@@ -104,8 +104,8 @@ def require_placeable(image: Image, contract: Contract, settings: Settings) -> N
 
 
 class _Placer:
-    def __init__(self, image: Image, call: Call) -> None:
-        self._image, self._call, self._function = image, call, image.lookup(call.function).address
+    def __init__(self, image: Image, call: Call, function: int) -> None:
+        self._image, self._call, self._function = image, call, function
         plan = plan_call(image, self._function)
         self._prototype = None if plan.is_go or not call.arguments else prototype_at(image, self._function)
         self._plan = plan._replace(convention=self._convention(plan))

@@ -18,7 +18,16 @@ from ctcheck.target import Claim, RandomSource, Release, Settings, Target
 FORMAT_VERSION = 1
 Purpose = Literal["verify", "prove", "leakage", "speed"]
 
-_SETTINGS = ("policy", "pins", "secret_globals", "random_sources", "release", "trust_pointers", "wiped")
+_SETTINGS: tuple[str, ...] = (
+    "policy",
+    "pins",
+    "secret_globals",
+    "random_sources",
+    "release",
+    "trust_pointers",
+    "wiped",
+)
+_SETTINGS += ("from_start",)
 _TOP = ("version", "check", "matrix", "waiver", "sysroot", *_SETTINGS)
 _CHECK = ("binary", "functions", "label", "run", "rivals", "sysroot", "ensures", "requires", "let", *_SETTINGS)
 _MATRIX = ("sources", "functions", "compilers", "targets", "flags", "common_flags", *_SETTINGS)
@@ -135,6 +144,7 @@ def _settings(table: Table, inherited: Settings) -> Settings:
         policy=table.choice("policy", ("default", "dit"), inherited.policy),
         trust_pointers=table.flag("trust_pointers", inherited.trust_pointers),
         wiped=table.flag("wiped", inherited.wiped),
+        from_start=table.flag("from_start", inherited.from_start),
     )
 
 

@@ -60,6 +60,11 @@ class Analysis:
         self.subject = Subject(self.program, target.contract, self.entries, lambda: self._pointers, self._report)
         self._watcher, self._budget, self._care = watcher, math.ceil(budget * target.settings.budget), care
         self._spent, self._scale = 0, max(target.settings.budget, 1)
+        if target.settings.from_start:
+            from ctcheck.taint.start.process import Process
+
+            process = Process(self.subject, [ConstantTime, *filter(None, [watcher])], self._budget)
+            self.subject = self.subject._replace(origin=process)
         self.on_progress: Callable[[float, str], None] = lambda share, function: None
 
     @functools.cached_property
@@ -83,6 +88,8 @@ class Analysis:
     def _settle(self) -> Log:
         plan = Plan(self._budget, is_careful=self._care > 0, names_secrets=self._care > 1)
         log = self._run(plan)
+        while log.doubts and self.subject.origin and self.subject.origin.refine():
+            log = self._run(plan)
         if closed := unpinned_sides(self.program, log):
             plan = plan._replace(closed=closed)
             log = self._run(plan)

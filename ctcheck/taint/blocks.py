@@ -117,7 +117,8 @@ class Block:
         self._compiler = compiler
         self.instructions, self.start, self.end = code.instructions[: len(meanings)], code.start, code.end
         self.last = meanings[-1]
-        self.notes = [meaning.note for meaning in meanings if meaning.note and meaning.flow != "unsupported"]
+        notes = (meaning.note for meaning in meanings if meaning.note and meaning.flow != "unsupported")
+        self.assumptions = [f"{note[0].upper()}{note[1:]}." for note in notes]
         self.written, flags, parts = 0, compiler.flags, []
         for meaning in reversed(meanings):
             part, flags, written, _ = compiler.compile(meaning, flags)

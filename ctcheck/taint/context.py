@@ -59,11 +59,13 @@ class Detour(NamedTuple):
     """Paths on which a call to the system has failed, or an exception has been thrown.
 
     They leave the last of `frames`, and are followed by themselves once the others are done, so that they blur nothing.
+    Paths that are `inside` have yet to leave it.
     """
 
     frames: tuple[Frame, ...]
     paths: Paths
     generation: int
+    is_inside: bool = False
 
 
 def _with_stack(arch: Architecture, alignment: int, offset: int) -> Architecture:
@@ -71,7 +73,10 @@ def _with_stack(arch: Architecture, alignment: int, offset: int) -> Architecture
 
 
 class Context:
-    def __init__(self, program: Program, plan: Plan, pointers: "Callable[[], Pointers]") -> None:
+    def __init__(
+        self, program: Program, plan: Plan, pointers: "Callable[[], Pointers]", stack: Stack | None = None
+    ) -> None:
+        """Runs that go on from one set-up share its `stack`, and so its regions and atoms."""
         self.program, self.plan, self.pointers = program, plan, pointers
         self.image, self.arch, self.settings = program.image, program.arch, program.settings
         self.budget, self.log = Budget(plan.budget, may_solve=plan.is_careful), Log()
@@ -81,7 +86,10 @@ class Context:
         self.observers: list[Observer] = []
         self.blame: WriteObserver | None = None
         self.secret_arguments: set[str] = set()  # the registers in which the contract has passed a secret
-        self.layout = Layout(self.image, _with_stack(self.arch, *plan.stack) if plan.stack else self.arch)
+        self.stack = stack or Stack(
+            Layout(self.image, _with_stack(self.arch, *plan.stack) if plan.stack else self.arch)
+        )
+        self.layout = self.stack.layout
         self.layout.on_save_reached = functools.partial(self.assume, SAVES_ARE_SPARED, is_local=True)
         self.results = defaultdict[int, dict[object, Value]](dict)  # by operation and arguments
         self.graphs: dict[int, Graph] = {}
@@ -95,13 +103,13 @@ class Context:
         self.detours = deque[Detour]()
         self.summaries: list[list[Any]] = []  # for each that may count on a finding, the list that it was added to
         # Where the paths at hand are.
-        self.stack = Stack(self.layout)
         self.frames = self.stack.frames
         self.block: Block | None = None
         self.step = self.caller = 0
         self.nesting = self.deepest_nesting = 0  # of loops: here, and so far in the outermost one
         self.breadth = 1  # how many states, kept apart, are each taken through this code
         self.generation = 0  # how many detours have led to them
+        self.may_fail: Callable[[], bool] = lambda: True  # asked before an allocation or a lock is let fail
         self.forks = 0  # how often paths have parted so far
         self.effects = 0  # how often something has been done that a summary cannot repeat
         self.aborted = 0  # how many paths have ended in a trap or an abort so far

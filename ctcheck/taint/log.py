@@ -80,12 +80,14 @@ class Log:
     # What it rests on.
     assumptions: dict[str, None] = field(default_factory=dict)
     assuming: set[int] = field(default_factory=set)  # where a call may have undefined behaviour and not fault
+    leaves_out_failures: set[int] = field(default_factory=set)  # the calls and stores of set-up that succeed
     releases: dict[tuple[int, str], None] = field(default_factory=dict)
     released: dict[tuple[int, Release], str] = field(default_factory=dict)  # by function, the register that it names
     models: dict[int, str] = field(default_factory=dict)  # the functions whose code was not followed, and their names
     pointers: dict[int, list[int]] = field(default_factory=dict)  # what each writable pointer that was followed holds
     # Where it went.
     blocks: dict[Block, None] = field(default_factory=dict)
+    set_up: dict[Block, None] = field(default_factory=dict)  # those that were run as that
     functions: dict[int, None] = field(default_factory=dict)
     edges: set[tuple[int, int]] = field(default_factory=set)
     calls: dict[int, list[int]] = field(default_factory=dict)  # where each block was last seen to call or jump

@@ -15,6 +15,7 @@ class Observer:
     """Only one that `is_stepwise` hears of each instruction, access and transfer. That makes a run slower."""
 
     is_stepwise = True
+    is_about_secrets = False  # then it need not hear of set-up, which reads none
 
     @property
     def hears_accesses(self) -> bool:

@@ -86,6 +86,14 @@ ATTEMPT_TIMES = 2  # the work on the function so far that making one may take
 MORE_FORKS = 4  # than that call had. With more, it has lost numbers that matter
 LONGEST_OPERAND = 1 << 16  # bytes, and of the frames
 
+# Set-up
+RUNS_BEFORE_COMPILING = 12  # of a block
+WORK_PER_CHECKPOINT = 20_000
+MOST_KNOWN_FLAGS = 3  # bits of what the CPU can do, for each value of which set-up is followed by itself
+MOST_BLOCKS_TO_FORK = 6
+MOST_UNSETTLED = 64  # new blocks of the heap
+MOST_HANDED_OVER = 2_000_000  # steps of a function's callees, after which its own loops may be widened too
+
 # What other work is worth, in steps of the budget. Each step stands for about a microsecond
 RANGE_WORK = 20
 COMBINED_WORK = 15  # a constraint that is tried for a range

@@ -106,6 +106,8 @@ class _Mirror(Memory):
 class Repeat(Trial):
     """A trial made again on a processor. `agrees` answers for each moment that the processor came to."""
 
+    _is_on_processor = False  # constructors run before that
+
     def __init__(self, original: Trial, moments: Collection[Moment], opener: Opener) -> None:
         super().__init__(original.target, original.shape, original.inputs, original.step_limit)
         self.agrees: dict[Moment, bool] = {}
@@ -116,7 +118,7 @@ class Repeat(Trial):
         self._interpreted = {address for address, each in self._code.items() if self._needs_outside(each)}
         stops = {RETURN, *original.outside, *self._interpreted, *(question.address for question in self._questions)}
         with closing(opener(self._program(stops))) as processor:
-            self.runner, self._processor = processor.name, processor
+            self.runner, self._processor, self._is_on_processor = processor.name, processor, True
             self.memory = self._mirror = _Mirror(self.memory, processor)
             with suppress(StopError):  # from reading the buffers of a process that has ended
                 self.make_calls()
@@ -141,6 +143,9 @@ class Repeat(Trial):
         return Program(self.arch.name, data, code, mnemonics, stops, self._original.steps)
 
     def run(self, address: int) -> None:
+        if not self._is_on_processor:
+            super().run(address)
+            return
         while address != RETURN:
             self.steps += 1
             if self.steps > self._original.steps + 1 or self._is_done():

@@ -54,7 +54,7 @@ class Shape:
         self._fixed = self.contract.fixed
         self.globals: dict[str, Field] = {}
         secrets = {name: image.lookup(name) for name in target.settings.secret_globals}
-        for name, symbol in (secrets | self._left_secret()).items():
+        for name, symbol in (secrets if target.settings.from_start else secrets | self._left_secret()).items():
             self.globals[f"&{name}"] = secret_bytes(f"&{name}", min(symbol.size, MOST_BYTES), symbol.address)
         frames = (frame for finding in findings for frame in (finding.location, *finding.call_stack))
         self.functions = {f"&{frame.function}": start for frame in frames if (start := self._start_of(frame))}

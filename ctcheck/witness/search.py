@@ -82,7 +82,7 @@ class _Search:
         }
         self._found: dict[int, Witness | None] = {}
         self._usual = 0  # the steps of the first run that returned
-        self._step_limit = 2 * budget
+        self._step_limit = budget // 4 if target.settings.from_start else 2 * budget  # a long set-up is given up
         self._tried: set[int] = set()
         self._edges: set[tuple[int, int]] = set()
         self._shown: dict[object, dict[object, tuple[int, Inputs]]] = {}  # by public part, then by sighting

@@ -1,5 +1,6 @@
 """One traced run of a target on given inputs."""
 
+import functools
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -47,18 +48,27 @@ class Trial(ConcreteMachine):
         super().__init__(shape.image, trace=True, step_limit=step_limit, seed=seed, identity=identity, memory=memory)
         self.target, self.shape, self.inputs, self.step_limit = target, shape, inputs, step_limit
         self.named = place_arguments(self, target.contract, inputs)
-        for field in shape.fields(inputs):
-            if field.address is not None:
-                with suppress(StopError):  # bytes that cannot be written stop any run that reads them
-                    self.memory.write(field.address, inputs[field.name].to_bytes(field.size, "little"), force=True)
         self._sources = _source_addresses(self.image, target)
         self._first_stack = self.registers[self.arch.stack_pointer]
         self._first_random = self.random.getstate()
         self.stopped = False
         self.outside: set[int] = set()  # where the run met a model, an import or an IFUNC
+        self._set_globals()
+        if target.settings.from_start:
+            try:
+                self.start(_constructors(self.image, target))
+            except StopError:
+                self.stopped = True
+            self._set_globals()
+
+    def _set_globals(self) -> None:
+        for field in self.shape.fields(self.inputs):
+            if field.address is not None:
+                with suppress(StopError):  # bytes that cannot be written stop any run that reads them
+                    self.memory.write(field.address, self.inputs[field.name].to_bytes(field.size, "little"), force=True)
 
     def make_calls(self) -> None:
-        self.stopped = run_calls(self, self.target.contract, self.named).stopped is not None
+        self.stopped = self.stopped or run_calls(self, self.target.contract, self.named).stopped is not None
 
     def block_at(self, address: int) -> Block:
         if address in self._sources or self.image.import_at(address) or self.image.ifunc_at(address):
@@ -88,9 +98,9 @@ class Trial(ConcreteMachine):
         )
 
     def globals_read(self) -> list[Field]:
-        """The public variables that were read before they were written."""
+        """The public variables that were read before they were written. A new process has no others."""
         first_access: dict[int, Site] = {}
-        for block, seen in self.visits:
+        for block, seen in () if self.host else self.visits:
             for site, value in zip(block.sites, seen, strict=False):
                 if site.size:
                     first_access.setdefault(value, site)
@@ -122,6 +132,13 @@ class Trial(ConcreteMachine):
         bases = {buffer.name: self.named[buffer.name] for buffer in self.target.contract.buffers}
         name, base = min({**bases, "stack": self._first_stack}.items(), key=lambda pair: abs(address - pair[1]))
         return f"{name}{address - base:+#x}" if abs(address - base) <= 8 * MOST_BYTES else f"{address:#x}"
+
+
+@functools.lru_cache(maxsize=8)
+def _constructors(image: Image, target: Target) -> tuple[int, ...]:
+    from ctcheck.binary.start import start_of
+
+    return start_of(image, [image.lookup(call.function).address for call in target.contract.calls]).constructors
 
 
 def _source_addresses(image: Image, target: Target) -> dict[int, RandomSource]:

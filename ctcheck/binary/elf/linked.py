@@ -19,7 +19,7 @@ from ctcheck.binary.relocations import Table
 from ctcheck.binary.sections import WORD, Import, Patch, Section, Symbol, no_patches, word_patch
 from ctcheck.binary.space import THREAD_POINTER
 from ctcheck.binary.symbols import ABSOLUTE, STB_LOCAL, UNDEFINED, Entry, SymbolTable
-from ctcheck.binary.unit import TLS_DESCRIPTOR_FUNCTION, Binder, Definition
+from ctcheck.binary.unit import TLS_DESCRIPTOR_FUNCTION, Binder, Constructor, Definition
 from ctcheck.errors import InputError
 
 if TYPE_CHECKING:
@@ -130,6 +130,23 @@ class ElfLinked(Linked):
 
     def is_function(self, entry: Entry) -> bool:
         return self.elf.is_function(entry)
+
+    def constructors(self) -> list[Constructor]:
+        from ctcheck.binary.elf import constructors, go_start
+
+        has_c_library = not self.is_go or self.elf.has_section(b".note.ABI-tag")
+        if self.is_executable and not self.needs and has_c_library:
+            raise InputError(
+                f"{self.name} is linked statically, so its own code starts it, and --from-start cannot follow that. "
+                "Check its objects, or link it dynamically."
+            )
+        found = list(constructors.of_linked(self, self.dynamic, self.base))
+        return [*found, *go_start.initialisers(self)] if self.is_go else found
+
+    def set_by_runtime(self) -> list[range]:
+        from ctcheck.binary.elf import go_start
+
+        return list(go_start.set_by_runtime(self)) if self.is_go else []
 
     def landing(self, call: int) -> Landing | None:
         return self._landing_pads.of(call)

@@ -27,7 +27,7 @@ from ctcheck.binary.relocations import Table
 from ctcheck.binary.sections import Patch, Patches, Section, no_patches
 from ctcheck.binary.space import GOT, THREAD_POINTER
 from ctcheck.binary.symbols import Entry, SymbolTable
-from ctcheck.binary.unit import Binder
+from ctcheck.binary.unit import Binder, Constructor
 from ctcheck.errors import InputError
 
 _READ_ONLY_ONCE_LOADED = (".data.rel.ro", ".init_array", ".fini_array", ".preinit_array")
@@ -53,6 +53,11 @@ class ElfObject(Object):
 
     def is_function(self, entry: Entry) -> bool:
         return self.elf.is_function(entry)
+
+    def constructors(self) -> list[Constructor]:
+        from ctcheck.binary.elf import constructors
+
+        return list(constructors.of_object(self))
 
     def landing(self, call: int) -> Landing | None:
         return None if self.elf.has_section(b".ARM.extab") else self._landing_pads.of(call)  # Arm's own are not read

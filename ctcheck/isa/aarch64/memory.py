@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from ctcheck.isa.aarch64.builder import ANY_REGISTERS, Builder
 from ctcheck.isa.aarch64.places import Place
 from ctcheck.isa.building import UnsupportedError, ones
-from ctcheck.isa.ir import Operand
+from ctcheck.isa.ir import EXCLUSIVE, Operand
 
 _UNPREDICTABLE = "the architecture leaves its result open when these registers are the same"
 
@@ -89,7 +89,7 @@ def _store_exclusive(b: Builder, status: Place, *operands: Place) -> None:
     *sources, memory = operands
     if any(status.name == operand.name for operand in operands):
         raise UnsupportedError(_UNPREDICTABLE)
-    size, failed = _size(b, sources[0]), b.op("unknown", 1, out=status.name)
+    size, failed = _size(b, sources[0]), b.op("unknown", 1, EXCLUSIVE, out=status.name)
     for position, source in enumerate(sources):
         address = b.op("add", 64, memory.name, size // 8) if position else memory.name
         b.effect("store", size, address, b.op("select", size, failed, b.op("load", size, address), source.read))

@@ -3,7 +3,7 @@
 import re
 
 from ctcheck.isa.building import BaseBuilder, Table, UnsupportedError, ones
-from ctcheck.isa.ir import Decoded, Flow, Operand
+from ctcheck.isa.ir import EXCLUSIVE, Decoded, Flow, Operand
 from ctcheck.isa.operations import signed
 from ctcheck.isa.riscv.decoding import REGISTERS_BY_NAME, UNKNOWN
 
@@ -231,7 +231,7 @@ def _load_reserved(b: Builder, out: str, offset: int, base: Operand) -> None:
 @HANDLERS.lifts("sc.w sc.d")
 def _store_conditional(b: Builder, out: str, source: Operand, offset: int, base: Operand) -> None:
     """It may fail at any time, and then memory keeps what it held."""
-    size, failed = _SIZES[b.mnemonic[-1]], b.op("unknown", 1)
+    size, failed = _SIZES[b.mnemonic[-1]], b.op("unknown", 1, EXCLUSIVE)
     b.effect("store", size, base, b.op("select", size, failed, b.op("load", size, base), source))
     b.put(out, "copy", failed)
 

@@ -1,7 +1,7 @@
 """Loads and stores."""
 
 from ctcheck.isa.building import UnsupportedError, ones
-from ctcheck.isa.ir import POPPED, Operand
+from ctcheck.isa.ir import EXCLUSIVE, POPPED, Operand
 from ctcheck.isa.operations import signed
 from ctcheck.isa.thumb.builder import HANDLERS, Builder, Shift
 from ctcheck.isa.thumb.control import go_to_marked
@@ -65,7 +65,8 @@ def _store_exclusive(b: Builder, status: str, source: str, base: str, offset: in
     """It may fail at any time, and then memory keeps what it held."""
     if status in (source, base):
         raise UnsupportedError(_UNPREDICTABLE)
-    size, place, failed = _SIZES.get(b.mnemonic[-1], 32), address(b, base, offset), b.op("unknown", 1, out=status)
+    size, place = _SIZES.get(b.mnemonic[-1], 32), address(b, base, offset)
+    failed = b.op("unknown", 1, EXCLUSIVE, out=status)
     b.effect("store", size, place, b.op("select", size, failed, b.op("load", size, place), source))
 
 

@@ -45,7 +45,7 @@ class Explained(ConstantTime):
     Each register has a trail in the state. Memory has one for each byte: that of its latest secret.
     """
 
-    is_stepwise = True
+    is_stepwise = is_about_secrets = True
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)

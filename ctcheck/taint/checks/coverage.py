@@ -6,7 +6,7 @@ from ctcheck.taint.program import Program
 
 
 def reached(log: Log) -> dict[int, Decoded]:
-    return {each.address: each for block in log.blocks for each in block.instructions}
+    return {each.address: each for block in (*log.blocks, *log.set_up) for each in block.instructions}
 
 
 def unreached(program: Program, log: Log) -> set[int]:

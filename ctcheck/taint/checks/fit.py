@@ -38,8 +38,12 @@ def misfits(subject: Subject, log: Log) -> Iterator[Note]:
             )
     if not log.leaks:
         yield from possible_shifts(subject, log)
-    may_stop_early = not log.leaks and not log.made_secrets and _has_fixed_values(contract)
-    if may_stop_early and not _touches_secret(subject, log) and unreached(program, log):
+    if log.leaks or log.made_secrets:
+        return
+    if program.settings.from_start:
+        if not _touches_secret(subject, log):
+            yield Note("in a new process these calls touch no secret. Check that set-up succeeds", subject.entries[-1])
+    elif _has_fixed_values(contract) and not _touches_secret(subject, log) and unreached(program, log):
         reason = "the contract's values rule code out, and what is left touches no secret. Check those values"
         yield Note(reason, subject.entries[-1])
 
@@ -57,6 +61,8 @@ def _touches_secret(subject: Subject, log: Log) -> bool:
 
 class _FirstUse(Observer):
     """A secret is used if its memory is read or written, or if a register that holds it is more than moved about."""
+
+    is_about_secrets = True
 
     def __init__(self, context: Context) -> None:
         self._context = context

@@ -32,7 +32,8 @@ class Frame(NamedTuple):
     """A function that is running. Its stack pointer on entry is `base`, which is `top` in canonical form.
 
     The rest is of the caller as it made the call: its form of that pointer, its `State.unsaved`, its callee-saved
-    registers, the serial of the next atom and the number of its constraints.
+    registers, the serial of the next atom and the number of its constraints. If a model has handed over to a callback,
+    `result` is what the model returns once that has.
     """
 
     function: int
@@ -45,6 +46,7 @@ class Frame(NamedTuple):
     registers: tuple[Value, ...]
     first_serial: int
     constraints: int
+    result: Value | None = None
 
 
 class Save(NamedTuple):

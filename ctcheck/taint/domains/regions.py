@@ -84,6 +84,10 @@ class HeapBlock(Allocation):
         super().__init__(layout, "a block of the heap", size, least, filler, alignment)
         self.site, self.mark = site, self.origin - 8
         self.near = range(self.near.start - 1, self.near.stop)
+        self.settled: dict[int, Page] = {}  # what it held before any other path could know of it
+
+    def entry(self, key: int) -> Page:
+        return self.settled.get(key, self._filled)
 
 
 class Argument(Allocation):
@@ -175,7 +179,7 @@ class Window(Region):
 
 
 class Data(Region):
-    """A section. Offsets are addresses in the image. A writable one does not hold what the file does."""
+    """A section. Offsets are addresses in the image. A writable one holds what the file does only at the start."""
 
     def __init__(self, layout: "Layout", section: Section) -> None:
         self._is_secret = layout.is_data_secret and section.writable
@@ -219,12 +223,16 @@ class Data(Region):
             if at in stored:  # where the thread's variables lie is not known
                 target = layout.address(thread_pointer + stored[at] & WORD)
                 put(at, word, subtract(target, layout.address(thread_pointer)))
-        for at in (at for at in stored if section.writable or at in groups):
-            put(
-                at,
-                word,
-                layout.variable(at, at in groups) if section.writable else layout.pointer_to(stored[at], groups[at]),
-            )
+        unknown = layout.unknown_in(section, first, first + PAGE) if section.writable else []
+        for at in stored:
+            if any(each.start <= at <= each.stop - word for each in unknown):
+                put(at, word, layout.variable(at, at in groups))
+            elif at in groups:
+                put(at, word, layout.pointer_to(stored[at], groups[at]))
+        for each in unknown:  # the bytes of those that are not whole words
+            inner = range(each.start + -each.start % word, each.stop - each.stop % word)
+            for at in (at for at in each if at not in inner) if each != inner else ():
+                put(at, 1, anything(8))
         return cells
 
 
@@ -253,7 +261,10 @@ class Layout:
         self.is_data_secret = False  # in the sections that nothing has touched so far
         self.stack = Frames(self, arch.stack_alignment, arch.entry_misalignment)
         self.errno = Allocation(self, "errno", 4, 4, PUBLIC_WORD, 4)
+        self._kept: dict[tuple[str, object], Allocation] = {}
         self.on_save_reached: Callable[[], None] = lambda: None
+        # The parts of a range of writable data that may not hold what the file does.
+        self.unknown_in: Callable[[Section, int, int], list[range]] = lambda section, start, end: [range(start, end)]
         self._biases: dict[tuple[int, bool], Linear] = {}
         self._groups: dict[Atom, tuple[int, int]] = {}  # each base's group, and its address in the image
         self._variables: dict[int, Linear] = {}
@@ -319,6 +330,12 @@ class Layout:
             self._variables[address] = fresh(anything(8 * self.word, pointer=is_pointer), None, "global", (), address)
             self._variables[address].terms[0][0].is_narrow = self.is_narrow
         return self._variables[address]
+
+    def kept_by_model(self, name: str, size: int, key: object = None) -> Allocation:
+        """Memory in which a library keeps something between calls. It starts as zeros."""
+        if (name, key) not in self._kept:
+            self._kept[name, key] = Allocation(self, name, size, size, 0, self.word)
+        return self._kept[name, key]
 
     def any_size(self) -> Linear:
         return fresh(between(0, self.largest_size), (0, self.largest_size))

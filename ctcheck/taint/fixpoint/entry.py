@@ -22,10 +22,8 @@ class Entry:
     """With `suspicious`, each argument that a call leaves out counts as secret, which shows whether it matters."""
 
     def __init__(self, context: Context, contract: Contract, suspicious: bool) -> None:
-        self.context = context
         self.layout = context.layout
-        self.suspicious = suspicious
-        self.layout.stack.spare = [Bits(0, WORD, WORD * suspicious, False)] * WORDS
+        self.use_in(context, suspicious)
         self.values: dict[str, Value] = {}
         self._lengths = {name for buffer in contract.buffers for name, _ in buffer.size.terms}
         lengths: dict[str, Number] = {}
@@ -45,10 +43,19 @@ class Entry:
                 size = add(size, lengths[name], factor)
             self.values[buffer.name] = regions.Argument(self.layout, buffer, size, max(buffer.size.constant, 0)).base
 
+    def use_in(self, context: Context, suspicious: bool) -> None:
+        """A run with the same layout."""
+        self.context, self.suspicious = context, suspicious
+        self.layout.stack.spare = [Bits(0, WORD, WORD * suspicious, False)] * WORDS
+
     def first_state(self) -> State:
         state = State({}, Memory(self.layout), Constraints(budget=self.context.budget))
         for (start, end), secret in self.context.plan.leftovers:
             state.memory.fill(*self._variable(start, end - start), bits(0, WORD, secret, True), state.constraints)
+        self.mark_secret_globals(state)
+        return state
+
+    def mark_secret_globals(self, state: State) -> None:
         for name in self.context.settings.secret_globals:
             symbol = self.context.image.lookup(name)
             if symbol.kind != "data" or not symbol.size:
@@ -56,9 +63,10 @@ class Entry:
             region, start, end = self._variable(symbol.address, symbol.size)
             region.writable = True
             state.memory.fill(region, start, end, SECRET_WORD, state.constraints)
+
+    def pin(self, state: State) -> None:
         for name, _, text in (pin.partition("=") for pin in self.context.settings.pins if "=" in pin):
             self._pin(state, name.strip(), text.strip())
-        return state
 
     def _variable(self, address: int, size: int) -> tuple[Data, int, int]:
         region = self.layout.data_at(address)

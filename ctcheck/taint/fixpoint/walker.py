@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from ctcheck.code.graph import Graph
 from ctcheck.isa.ir import Meaning
+from ctcheck.platform import process
 from ctcheck.platform.library import FUNCTIONS
 from ctcheck.taint import tuning
 from ctcheck.taint.blocks import Block
@@ -41,9 +42,9 @@ from ctcheck.taint.models.table import model_at
 from ctcheck.taint.semantics.interpreter import Interpreter
 from ctcheck.taint.semantics.jumps import destinations
 
-# Inside a function, a path is bound for a block, for `_RETURN` plus the address that the function returns to, or for
+# Inside a function, a path is bound for a block, for `RETURNING` plus the address that the function returns to, or for
 # the complement of a block that the function's graph does not lead to yet.
-_RETURN = 1 << 64
+RETURNING = 1 << 64
 _ONLY_MEMORY = {name for name, function in FUNCTIONS.items() if function.effect in ("copy", "fill")}
 
 
@@ -54,7 +55,7 @@ class Walker:
         self.log = context.log
         self.interpreter = interpreter
         self._resolver = interpreter.access.resolver
-        self._summaries = PortableSummaries(context, self._enter, Summaries(context, self._enter).call)
+        self._summaries = PortableSummaries(context, self.enter, Summaries(context, self.enter).call)
         self._cancelling = Cancelling(context, self._run_function)
         self._depth = 0
         self._joins = Counter[int]()
@@ -62,7 +63,7 @@ class Walker:
     def call(self, target: int, state: State, site: int | None, return_address: Number) -> Paths:
         """The states in which the function returns, by the address that it returns to."""
         context, stack, name = self.context, self.context.stack, self.context.arch.stack_pointer
-        pointer, registers = self._stack_pointer(state), state.registers
+        pointer, registers = self.stack_pointer(state), state.registers
         registers[name] = own = stack.base_for_callee(pointer, target)
         kept = tuple([registers[each] for each in self.program.preserved])
         caller = pointer, state.unsaved, kept, next_serial(), len(state.constraints.known)
@@ -71,17 +72,19 @@ class Walker:
         stack.frames.append(Frame(target, site, return_address, own, stack.canonical(pointer), *caller))
         state.unsaved = -1
         context.budget.spent += tuning.CALL_WORK
-        return self._leave(self._summaries.call(target, state))
+        return self.leave(self._summaries.call(target, state))
 
-    def _leave(self, outcomes: Paths) -> Paths:
+    def leave(self, outcomes: Paths) -> Paths:
         """Takes the innermost frame off the stack."""
         stack, name = self.context.stack, self.context.arch.stack_pointer
         frame, depth = stack.frames.pop(), len(stack.frames)
         for _, outcome in each_of(outcomes):
             outcome.memory.saves = {at: save for at, save in outcome.memory.saves.items() if save.depth < depth}
-            written, outcome.unsaved, after = ~outcome.unsaved, frame.unsaved, self._stack_pointer(outcome)
+            written, outcome.unsaved, after = ~outcome.unsaved, frame.unsaved, self.stack_pointer(outcome)
             outcome.clobber(written, depth - 1)
             outcome.restored = 0
+            if frame.result is not None:
+                outcome.registers[self.program.convention.result] = frame.result
             if stack.depth_of(after) == depth:
                 outcome.registers[name] = after = add(frame.callers_pointer, subtract(after, frame.base))
             if len(outcome.constraints.known) > frame.constraints + tuning.MANY_CONSTRAINTS:
@@ -96,19 +99,19 @@ class Walker:
         """The states in which its paths leave the outermost function."""
         frames = self.context.frames
         frames[:], self.context.generation = detour.frames, detour.generation
-        paths = self._leave(detour.paths)
+        paths = detour.paths if detour.is_inside else self.leave(detour.paths)
         while frames:
             outcomes = Paths()
             for address, state in each_of(paths):
                 self.send_all(outcomes, self._run_function(address, state))
-            paths = self._leave(outcomes)
+            paths = self.leave(outcomes)
         return paths
 
-    def _stack_pointer(self, state: State) -> Number:
+    def stack_pointer(self, state: State) -> Number:
         pointer = number(state.registers[self.context.arch.stack_pointer], 64, state.constraints)
         return fresh(pointer) if isinstance(pointer, Bits) else pointer
 
-    def _enter(self, target: int, state: State) -> Paths:
+    def enter(self, target: int, state: State) -> Paths:
         self.context.block = None
         if self._depth >= tuning.DEEPEST_CALL:
             self.context.doubt(
@@ -144,28 +147,39 @@ class Walker:
         outcomes = Paths()
         self.context.effects += self.context.image.ifunc_at(target) is not None
         for implementation in self._implementations(target, state):
-            self.send_all(outcomes, self._enter(implementation, state.copy()))
+            self.send_all(outcomes, self.enter(implementation, state.copy()))
         return outcomes
 
     def _run_model(self, target: int, model: Model, state: State) -> Paths:
-        """Its failures are detours, unless this is one already."""
-        context, outcomes, failures = self.context, Paths(), Paths()
-        call = Call(self.interpreter.access, target, state)
-        context.effects += self.log.models.setdefault(target, "") not in _ONLY_MEMORY
-        with suppress(PathEndedError):
-            for observer in context.observers:
+        return self.after_model(self.modelled(target, model, state))
+
+    def modelled(self, target: int, model: Model, state: State) -> Call:
+        call, observers = Call(self.interpreter.access, target, state), self.context.observers
+        self.context.effects += self.log.models.setdefault(target, "") not in _ONLY_MEMORY
+        try:
+            for observer in observers:
                 observer.before(state, None)
             model(call)
-            for observer in context.observers:
+            for observer in observers:
                 observer.after(state, None)
-            callbacks = [] if call.callback is None else destinations(self._resolver, state, call.callback)
-            calling = state.copy() if callbacks else state
-            self._spread(outcomes, destinations(self._resolver, state, call.leave()), state)
-            for callback in callbacks:
-                for destination, outcome in each_of(self._enter(callback, calling.copy())):
+        except PathEndedError:
+            call.has_ended = True
+        return call
+
+    def after_model(self, call: Call) -> Paths:
+        """Its failures are detours, unless this is one already."""
+        context, state, outcomes, failures = self.context, call.state, Paths(), Paths()
+        callbacks = [] if call.callback is None else destinations(self._resolver, state, call.callback)
+        for callback in () if call.has_ended else callbacks:
+            frame, context.frames[-1] = context.frames[-1], call.frame_for_callback()
+            for destination, outcome in each_of(self.enter(callback, state.copy())):
+                if not call.gives_result_of_callback:
                     outcome.registers[call.convention.result] = call.result
-                    self.send(outcomes, destination, outcome)
-            context.block = None
+                self.send(outcomes, destination, outcome)
+            context.frames[-1], context.block = frame, None
+        with suppress(PathEndedError):
+            if not (call.has_ended or call.surely_calls_back):
+                self._spread(outcomes, destinations(self._resolver, state, call.leave()), state)
         for failure in call.failures:
             self._spread(failures, destinations(self._resolver, failure.state, failure.leave()), failure.state)
         if context.generation:
@@ -178,7 +192,7 @@ class Walker:
         """What stands behind an IFUNC or an import."""
         context, image, result = self.context, self.context.image, self.context.arch.convention.result
         if ifunc := image.ifunc_at(target):
-            resolved = self._enter(ifunc.resolver, Call(self.interpreter.access, target, state.copy()).as_resolver())
+            resolved = self.enter(ifunc.resolver, Call(self.interpreter.access, target, state.copy()).as_resolver())
             found = [
                 at for _, end in each_of(resolved) for at in destinations(self._resolver, end, end.registers[result])
             ]
@@ -187,7 +201,9 @@ class Walker:
         imported = image.import_at(target)
         if imported and (definition := image.definition_of(imported)) is not None:
             return [definition]
-        if imported and image.missing_libraries:
+        if imported and imported.name in process.FUNCTIONS and image.can_start and not context.settings.from_start:
+            context.doubt(f"{imported.name} has a model only for the first calls in a process. Give --from-start")
+        elif imported and image.missing_libraries:
             libraries = " or ".join(image.missing_libraries)
             context.doubt(f"the code of {imported.name} is missing. It may be in {libraries}: give --sysroot")
         elif imported:
@@ -197,13 +213,16 @@ class Walker:
         return []
 
     def _run_function(self, entry: int, state: State) -> Paths:
-        paths = {entry: [state]}
-        while any(key < _RETURN for key in paths):
+        return self._finish(entry, {entry: [state]})
+
+    def _finish(self, entry: int, paths: Paths) -> Paths:
+        """The paths are at blocks of the graph from that entry."""
+        while any(key < RETURNING for key in paths):
             graph = self._graph(entry)
             for key in [key for key in paths if key < 0]:
                 self.send_all(paths, {~key: paths.pop(key)})
             self.run_span(graph, range(len(graph.order)), paths, None)
-        return {key - _RETURN: outcome for key, outcome in paths.items()}
+        return {key - RETURNING: outcome for key, outcome in paths.items()}
 
     def _graph(self, entry: int) -> Graph:
         """With the computed jumps that this run has seen so far."""
@@ -256,7 +275,7 @@ class Walker:
         if clashes:
             room = min(tuning.MOST_APART, max(share, 2))
         else:
-            room = min(tuning.MOST_APART_BY_NUMBERS, share) if numbers and key < _RETURN else 0
+            room = min(tuning.MOST_APART_BY_NUMBERS, share) if numbers and key < RETURNING else 0
         if len(states) < room:
             return None
         for one, other in itertools.combinations(states, 2) if clashes else ():  # two that are more alike make room
@@ -297,7 +316,7 @@ class Walker:
         block = self.program.block(graph.blocks[address])
         if block not in log.blocks:
             log.blocks[block] = None
-            log.assumptions.update(dict.fromkeys(f"{note[0].upper()}{note[1:]}." for note in block.notes))
+            log.assumptions.update(dict.fromkeys(block.assumptions))
         log.steps += len(block.instructions)
         context.budget.spent += len(block.instructions) + 1
         context.block, context.step, last = block, 0, block.last
@@ -403,7 +422,7 @@ class Walker:
             observer.transfer(target)
         if last.flow == "return":
             log.edges.add((block.start, LEFT))
-            self._spread(paths, [_RETURN + target for target in targets], state)
+            self._spread(paths, [RETURNING + target for target in targets], state)
             return
         log.single_path &= len(targets) < 2
         context.forks += len(targets) > 1
@@ -438,9 +457,9 @@ class Walker:
 
     def _tail_call(self, origin: int, target: int, state: State, paths: Paths) -> None:
         aborted = self.context.aborted
-        for destination, outcome in each_of(self._enter(target, state)):
+        for destination, outcome in each_of(self.enter(target, state)):
             self.log.edges.add((origin, LEFT))
-            self.send(paths, _RETURN + destination, outcome)
+            self.send(paths, RETURNING + destination, outcome)
         if self.context.aborted > aborted:
             self.log.aborts.add(origin)
 
@@ -451,7 +470,7 @@ class Walker:
             outer = self.context.frames[-1].return_address
             if destination != block.end and [destination] == destinations(self._resolver, outcome, outer):
                 self.log.edges.add((block.start, LEFT))  # the callee has left this function too
-                self.send(paths, _RETURN + destination, outcome)
+                self.send(paths, RETURNING + destination, outcome)
             else:
                 self._jump(graph, block, destination, outcome, paths)
         if self.context.aborted > aborted:

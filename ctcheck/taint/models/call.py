@@ -6,7 +6,8 @@ from ctcheck.platform.calls import Slot
 from ctcheck.taint import tuning
 from ctcheck.taint.context import Detour
 from ctcheck.taint.domains.bits import Bits, anything, is_pointer
-from ctcheck.taint.domains.linear import WORD, Linear, Number, add
+from ctcheck.taint.domains.frames import Frame
+from ctcheck.taint.domains.linear import WORD, Linear, Number, add, plus
 from ctcheck.taint.domains.regions import HeapBlock
 from ctcheck.taint.domains.state import State
 from ctcheck.taint.domains.symbolic import apply
@@ -31,8 +32,19 @@ class Call:
         self.result: Value = anything(64)
         self.failures: list[Call] = []
         self.callback: Value | None = None  # a function that it may call last, with no arguments
+        self.surely_calls_back = self.gives_result_of_callback = False
+        self.has_ended = False  # whether it never returns, but for its failures
+
+    def frame_for_callback(self) -> Frame:
+        """The callback takes the model's place. An earlier one that has done so still decides the result."""
+        frame = self.context.frames[-1]
+        return (
+            frame if frame.result is not None or self.gives_result_of_callback else frame._replace(result=self.result)
+        )
 
     def offset(self, pointer: Value, distance: Value) -> Value:
+        if type(pointer) is Linear and pointer.region and type(distance) is int:
+            return plus(pointer, distance)
         return apply("add", 64, (pointer, distance), self.state.constraints)
 
     def argument(self, which: int | str) -> Value:
@@ -115,7 +127,7 @@ class Call:
         if not arch.link_register:
             registers[arch.stack_pointer] = self.offset(target, arch.word_bytes)
             save = self.state.memory.save_at(target)
-            target = save.value if save else self.word_at(target)
+            target = save.value if save else self._on_top(target)
         registers.update(dict.fromkeys(arch.flags, anything(1)))
         is_plain = isinstance(self.result, int | Bits)
         registers[self.convention.result] = (
@@ -124,6 +136,19 @@ class Call:
         for observer in self.context.observers:
             observer.leaving(self.state, self.function)
         return self.code_at(target)
+
+    def _on_top(self, pointer: Value) -> Value:
+        """The word there. Where that is the return address, as it nearly always is, this saves a search."""
+        frame = self.context.frames[-1]
+        is_plain = pointer is frame.base and isinstance(pointer, Linear) and pointer.region is self.context.layout.stack
+        if (
+            is_plain
+            and isinstance(pointer, Linear)
+            and not pointer.at & 7
+            and self.state.memory.word(pointer.at) is frame.return_address
+        ):
+            return frame.return_address
+        return self.word_at(pointer)
 
     def code_at(self, pointer: Value) -> Value:
         """Where a pointer to code leads."""

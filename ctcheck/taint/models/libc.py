@@ -23,6 +23,7 @@ _LARGEST_WHOLE_DRAW = 256  # bytes that `getrandom` never cuts short
 _CONVERSION = re.compile(rb"%[-+ #0']*(\*|\d*)(?:\.(\*|\d*))?(?:hh|h|ll|l|z|j|t)?(.?)", re.S)
 _WIDE_CONVERSION = re.compile(rb"%[^a-zA-Z]*(ll|j|l?[aAeEfFgG])")
 _FREES = re.compile(r"free|realloc|_Zd[la]Pv\w*")
+_SUCCEED_IN_SET_UP = ("allocate", "reallocate", "succeed")
 _BY_SANITIZER = "a call to MemorySanitizer"
 _INTEGERS, _DOUBLES = b"diouxXcp", b"aAeEfFgG"
 
@@ -40,11 +41,12 @@ def model(name: str) -> Model | None:
             # A key may be an `int`, with anything in the register's upper half.
             elif role in library.DECIDING and secret_bits(call.argument(role)) & (mask(32) if role == "key" else WORD):
                 call.context.reveal("branch", call.state)
-        if not function.pure:
+        is_sure = function.failure is not None and function.effect in _SUCCEED_IN_SET_UP and not call.context.may_fail()
+        if not (function.pure or is_sure):
             _may_set_errno(call)
         if function.effect.startswith("draw"):  # it may have done that before it fails
             _draw(call)
-        if failure := function.failure:
+        if (failure := function.failure) and not is_sure:
             low, high = failure[0], failure[-1]
             call.may_fail(low & WORD if low == high else fresh(between(low, high), (low, high)))
         given_up = call.argument("block") if _FREES.fullmatch(name) else None
@@ -274,7 +276,8 @@ def allocate(call: Call, zeroed: bool = False) -> None:
 
 
 def _allocate_or_throw(call: Call) -> None:
-    call.unwind(call.state.copy())
+    if call.context.may_fail():
+        call.unwind(call.state.copy())
     allocate(call)
 
 

@@ -10,13 +10,14 @@ from ctcheck.taint.domains.bits import Bits, bits
 from ctcheck.taint.domains.linear import Linear, Number, add, subtract
 from ctcheck.taint.domains.regions import PUBLIC_WORD, Allocation
 from ctcheck.taint.domains.state import State
-from ctcheck.taint.domains.values import Value
+from ctcheck.taint.domains.values import Value, secret_bits
 from ctcheck.taint.log import PathEndedError
 from ctcheck.taint.models import libc
 from ctcheck.taint.models.call import Call, Model
 from ctcheck.taint.semantics.leftovers import may_fault
 
-_GOROUTINE_SIZE = 1 << 10
+_GOROUTINE_SIZE, _STACK_LIMIT = 1 << 10, 16
+_KIND_OF_TYPE, _STRING = 23, 24  # where a type's descriptor has its kind
 _NO_COLLECTION = "Go's garbage collector is not running."
 
 
@@ -166,6 +167,8 @@ def start_go(context: Context, state: State) -> None:
     """
     layout, arch, image = context.layout, context.arch, context.image
     goroutine = Allocation(layout, "the goroutine", _GOROUTINE_SIZE, _GOROUTINE_SIZE, PUBLIC_WORD, 8).base
+    if context.settings.from_start and not context.settings.wiped:  # so that set-up passes each check of its stack
+        state.memory.write(goroutine.region, goroutine.at + _STACK_LIMIT, layout.word, 0, state.constraints)
     for name, role in arch.go_registers.items():
         state.registers[name] = goroutine if role == "goroutine" else bits(0, mask(arch.registers[name]) & ~mask(128))
     slot = image.lookup("runtime.tlsg").address if image.defines("runtime.tlsg") else image.thread_pointer - layout.word
@@ -180,7 +183,8 @@ def start_go(context: Context, state: State) -> None:
 def _rust_allocate(zeroed: bool) -> Model:
     def allocate(call: Call) -> None:
         call.roles = ("size", "alignment")
-        call.may_fail(0)
+        if call.context.may_fail():
+            call.may_fail(0)
         libc.allocate(call, zeroed)
 
     return allocate
@@ -204,7 +208,13 @@ def _go_panic(call: Call) -> None:
 
 def _go_panic_with_value(call: Call) -> None:
     """The runtime prints it, and may call its methods to do so."""
-    if call.may_lead_to_secret(call.argument(1)):
+    kind, value = call.argument(0), call.argument(1)
+    if isinstance(kind, Linear) and call.access.load(call.state, call.offset(kind, _KIND_OF_TYPE), 1) == _STRING:
+        text, length = call.word_at(value), call.word_at(value, call.context.layout.word)
+        shows_secret = secret_bits(length) or call.may_lead_to_secret(text, length if isinstance(length, int) else None)
+    else:
+        shows_secret = call.may_lead_to_secret(value)
+    if shows_secret:
         call.context.doubt("the value of this panic may hold a secret")
     _go_panic(call)
 

@@ -13,8 +13,16 @@ def model_at(program: Program, address: int) -> tuple[str, Model] | None:
         return "", lambda call: None
     if address not in program.models:
         name = library.name_at(program.image, address)
-        program.models[address] = (
-            (name, model) if (model := libc.model(name)) else runtimes.model(program.image, address)
-        )
-    found: tuple[str, Model] | None = program.models[address]
-    return found
+        model = libc.model(name)
+        if program.settings.from_start:
+            from ctcheck.taint.models import process
+
+            model = process.model(name, model)
+        found = (name, model) if model else runtimes.model(program.image, address)
+        if program.settings.from_start and program.image.is_go and not found:
+            from ctcheck.taint.models import go_process
+
+            found = go_process.model(program.image, address)
+        program.models[address] = found
+    known: tuple[str, Model] | None = program.models[address]
+    return known

@@ -171,7 +171,7 @@ class Interpreter:
             pointer, value = self._address(state, a, b), registers[c] if isinstance(c, str) else c
             self.store(state, pointer, op.width >> 3, value)
             if op.width == self._word_bits and (code == SAVE or value in self.context.layout.canaries):
-                self._note_save(state, pointer, c, value)
+                self.note_save(state, pointer, c, value)
         elif code == NAME:
             if isinstance(value := registers[out], Bits | Pack) and self._names.is_wanted():
                 registers[out] = self._names.give(value, a, state.constraints)
@@ -236,7 +236,7 @@ class Interpreter:
             self.access.keep(state, pointer, width >> 3, result)
         return result
 
-    def _note_save(self, state: State, pointer: Value, name: Operand, value: Value) -> None:
+    def note_save(self, state: State, pointer: Value, name: Operand, value: Value) -> None:
         """Only a function's first store of something that it must keep is a save. A later one may be of data."""
         context, depth = self.context, len(self.context.frames) - 1
         is_own = isinstance(pointer, Linear) and context.stack.depth_of(pointer) == depth and pointer.constant < 0

@@ -29,6 +29,8 @@ def may_fault(context: Context, state: State) -> None:
 
 def note_leftovers(context: Context, state: State) -> None:
     log, errno = context.log, context.layout.errno
+    if context.settings.from_start:  # no call comes before the contract's
+        return
     if secret_bits(state.memory.word(errno.origin)):
         log.doubts[Note("this leaves a secret in errno")] = None
 

@@ -21,7 +21,8 @@ def followed(context: Context, state: State, address: Number, is_called: bool = 
     targets = program.pinned([target for target in stored.targets if target or keeps_zero])
     if not stored.complete:
         context.budget.limit -= tuning.SEARCH_WORK * (where not in context.log.pointers)
-        context.doubt(f"cannot bound what the writable pointer {name} holds{_cure(context, where, stored.unnamed)}")
+        cure = _cure(context, where, stored.unnamed) + _from_start(context, where)
+        context.doubt(f"cannot bound what the writable pointer {name} holds{cure}")
     elif not program.pins.isdisjoint(targets):
         pass
     elif (stored.exported or stored.given) and not targets and is_called:
@@ -56,9 +57,14 @@ def _is_zero_valid(context: Context, offset: Number, is_called: bool) -> bool:
 
 def _cure(context: Context, where: int, is_unnamed: bool) -> str:
     is_own = context.program.functions.references.is_linked(where) and context.image.system_library(where) != "c"
-    if context.settings.trust_pointers or not is_own:
+    if context.settings.trust_pointers or context.settings.from_start or not is_own:
         return ""
     return f". Check {'a build with symbols' if is_unnamed else 'the objects or the archive'}, or give --trust-pointers"
+
+
+def _from_start(context: Context, where: int) -> str:
+    may_cure = not context.settings.from_start and context.image.can_start and not context.image.system_library(where)
+    return ". If these calls can be the first in a process, give --from-start" * may_cure
 
 
 def _writable_root(state: State, address: Number, highest: int) -> Atom | None:

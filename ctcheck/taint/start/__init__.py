@@ -1,0 +1,1 @@
+"""A contract's calls as the first thing that a new process does: `--from-start`."""

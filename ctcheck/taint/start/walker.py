@@ -1,0 +1,84 @@
+"""A walker that first lets each function be followed as set-up."""
+
+from collections.abc import Callable, Sequence
+
+from ctcheck.findings import Kind
+from ctcheck.taint.blocks import Block
+from ctcheck.taint.context import Context
+from ctcheck.taint.domains.ranges import AccessRange
+from ctcheck.taint.domains.state import Paths, State, each_of
+from ctcheck.taint.domains.values import secret_bits
+from ctcheck.taint.fixpoint.walker import RETURNING, Walker
+from ctcheck.taint.observers import Observer
+from ctcheck.taint.semantics.interpreter import Interpreter
+from ctcheck.taint.start.path import Path, SetUp
+
+
+class StartWalker(Walker):
+    def __init__(self, context: Context, interpreter: Interpreter, set_up: SetUp) -> None:
+        super().__init__(context, interpreter)
+        self._set_up = set_up
+        self._is_nested = False  # in a function that has been handed over
+        set_up.path = None
+        self._observers = context.observers
+        self._observers.append(_Accesses(set_up))
+
+    def _run_function(self, entry: int, state: State) -> Paths:
+        if self.context.observers is not self._observers:  # a summary is being made
+            return super()._run_function(entry, state)
+        is_nested, self._is_nested = self._is_nested, True
+        try:
+            return Path(self, self._set_up, entry, state, is_only=not is_nested).follow()
+        finally:
+            self._is_nested, self._set_up.path = is_nested, None
+
+    def take_over(self, entry: int, paths: Paths) -> Paths:
+        graph, outcomes = self._graph(entry), Paths()
+        for address in [address for address in paths if 0 <= address < RETURNING and address not in graph.position]:
+            for state in paths.pop(address):
+                self.send_all(outcomes, super()._run_function(address, state))
+        self.send_all(outcomes, self._finish(entry, paths))
+        return outcomes
+
+    def follow_each(self, paths: Paths) -> Paths:
+        outcomes = Paths()
+        for address, state in each_of(paths):
+            self.send_all(outcomes, self._run_function(address, state))
+        return outcomes
+
+    def after_block(self, entry: int, block: Block, state: State) -> Paths:
+        graph, paths = self._graph(entry), Paths()
+        if block.last.flow not in (
+            "trap",
+            "unsupported",
+        ):  # the graph may have cut it short, where a jump leads into it
+            ending = block.instructions[-1:]
+            block = self.program.block(next(each for each in graph.blocks.values() if each.instructions[-1:] == ending))
+        self.context.block, self.context.step = block, len(block.steps)
+        self._move_on(graph, block, state, paths, None)
+        return paths
+
+
+class _Accesses(Observer):
+    """It hears of those that models make, and of all that may be inexact. While there are checkpoints, of every one."""
+
+    is_about_secrets = True
+
+    def __init__(self, set_up: SetUp) -> None:
+        self._set_up, self.is_stepwise = set_up, set_up.on_checkpoint is not None
+
+    def reveal(self, kind: Kind, state: State) -> None:
+        self._on_input()
+
+    def access(self, state: State, areas: Sequence[AccessRange], writing: bool) -> None:
+        path = self._set_up.path
+        if writing and path and any(area.certain != range(area.start, area.end) for area in areas):
+            path.note_saves()
+        elif not writing and (path or self.is_stepwise):
+            words = (state.memory.summary(*area[:3], state.constraints) for area in areas if area.region.writable)
+            if any(map(secret_bits, words)):
+                self._on_input()
+
+    @property
+    def _on_input(self) -> Callable[[], None]:
+        return self._set_up.path.on_input if self._set_up.path else self._set_up.on_input
