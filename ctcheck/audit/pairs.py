@@ -10,6 +10,7 @@ from ctcheck.execute.blocks import Block, block_at, instruction_at
 from ctcheck.execute.call import entered
 from ctcheck.execute.identity import HARDWARE_CAPABILITIES
 from ctcheck.execute.memory import Memory, StopError
+from ctcheck.isa.building import ones
 from ctcheck.platform.calls import RETURN, CallPlan, plan_call
 from ctcheck.taint.analysis import Analysis
 from ctcheck.taint.log import Log
@@ -61,6 +62,7 @@ class Pair:
             Trial(self.target, shape, *pair) for pair in zip(inputs, [_LONGEST_ASIDE] * 2, memories, strict=True)
         ]
         self._special = analysis.program.special
+        self._inlined = {address for address, _ in log.released_inline}
         self._pending: list[_Pending] = []
         self._blocks: dict[int, Block] = {}
         for name, _, text in (pin.partition("=") for pin in self.target.settings.pins if "=" in pin):
@@ -109,6 +111,8 @@ class Pair:
     def _step(self, address: int) -> int:
         if address in self._special:
             self._release_on_entry(address)
+        if address in self._inlined:
+            self._release_inlined(address)
         if address not in self._blocks:
             if address not in self.log.models and (definition := self._behind(address)) is not None:
                 return definition
@@ -147,7 +151,8 @@ class Pair:
             block = block_at(self.image, address)
             end = block.instructions[-1].address + block.instructions[-1].size
             is_plain = marker not in section.read(address, end - address)
-            if is_plain and not any(each.address in self._special for each in block.instructions[1:]):
+            later = {each.address for each in block.instructions[1:]}
+            if is_plain and later.isdisjoint(self._special) and later.isdisjoint(self._inlined):
                 return block
         return instruction_at(self.image, address)
 
@@ -179,6 +184,14 @@ class Pair:
                 self._pending.append(
                     _Pending(first.read(link or 0) - self.arch.code_mark, stack, release, register, argument)
                 )
+
+    def _release_inlined(self, address: int) -> None:
+        first, second = self.runs[0].registers, self.runs[-1].registers
+        for (place, release), (register, offset, size) in self.log.released_inline.items():
+            if place == address and release.end is not None:
+                self._release(release, register, first[register] + offset & ones(8 * self.arch.word_bytes))
+            elif place == address:
+                second[register] ^= (first[register] ^ second[register]) & ones(8 * size)
 
     def _has_returned(self, pending: _Pending, address: int) -> bool:
         return address == pending.address and self.runs[0].registers[self.arch.stack_pointer] >= pending.stack

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ctcheck.binary import files
@@ -84,19 +84,6 @@ def is_described(image: Image, name: str) -> bool:
 def _units(image: Image) -> list[Unit]:
     linker = image.linker
     return [*linker.objects, *linker.linked, *(each for archive in linker.archives for each in archive.objects())]
-
-
-def inlined_among(image: Image, name: str, addresses: Iterable[int]) -> int | None:
-    """The first of these instructions that belongs to an inlined copy of the function."""
-    known: dict[Unit, list[tuple[int, int]]] = {}
-    for address in addresses:
-        if debug := debug_place(image, address):
-            unit, place = debug
-            if unit not in known:
-                known[unit] = unit.subprograms.inlined(name) if unit.subprograms else []
-            if any(start <= place < end for start, end in known[unit]):
-                return address
-    return None
 
 
 def argument_register(image: Image, name: str, address: int, index: int) -> int | None:

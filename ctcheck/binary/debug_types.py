@@ -10,6 +10,7 @@ POINTERS = ("DW_TAG_pointer_type", "DW_TAG_reference_type", "DW_TAG_rvalue_refer
 RECORDS = ("DW_TAG_structure_type", "DW_TAG_class_type", "DW_TAG_union_type")
 DEEPEST = 64
 _ALIASES = ("DW_TAG_typedef", "DW_TAG_const_type", "DW_TAG_volatile_type", "DW_TAG_restrict_type", "DW_TAG_atomic_type")
+_ORIGINS = ("DW_AT_abstract_origin", "DW_AT_specification")
 _COMPLEX, _FLOAT = 3, 4  # DW_ATE_
 _BY_VALUE = 5  # DW_CC_pass_by_value
 _MOST_FIELDS = 1024
@@ -27,6 +28,18 @@ def name_of(entry: Any, key: str = "DW_AT_name") -> str:
 def target(entry: Any) -> Any:
     """Its type, or the type that it is made from."""
     return entry.get_DIE_from_attribute("DW_AT_type") if entry and "DW_AT_type" in entry.attributes else None
+
+
+def origins(entry: Any) -> list[Any]:
+    """The entry, the one that it is a copy or the definition of, and so on."""
+    chain = [entry]
+    while len(chain) < DEEPEST and (key := next((key for key in _ORIGINS if key in chain[-1].attributes), None)):
+        chain.append(chain[-1].get_DIE_from_attribute(key))
+    return chain
+
+
+def parameters_of(function: Any) -> list[Any]:
+    return [child for child in function.iter_children() if child.tag == "DW_TAG_formal_parameter"]
 
 
 def plain(type: Any) -> Any:

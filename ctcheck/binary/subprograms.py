@@ -4,16 +4,24 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import Any
 
-from elftools.dwarf.locationlists import LocationExpr, LocationParser
-
 from ctcheck.binary import files
 from ctcheck.binary.debug import Lines, extents, read_dwarf
-from ctcheck.binary.debug_types import POINTERS, RECORDS, attribute, name_of, plain, shape_of_type, target
+from ctcheck.binary.debug_types import (
+    POINTERS,
+    RECORDS,
+    attribute,
+    name_of,
+    origins,
+    parameters_of,
+    plain,
+    shape_of_type,
+    target,
+)
 from ctcheck.binary.declarations import Parameter, Prototype
 from ctcheck.binary.demangle import last_word, spellings
+from ctcheck.binary.inlined import ALWAYS, InlinedCopy, locations
 from ctcheck.contract.shapes import Shape
 
-_ORIGINS = ("DW_AT_abstract_origin", "DW_AT_specification")
 _NAMES = ("DW_AT_name", "DW_AT_linkage_name", "DW_AT_MIPS_linkage_name")
 _FIRST_REGISTER, _REGISTERS = 0x50, 32  # DW_OP_reg0 and those after it
 _NOT_CALLABLE = 3  # DW_CC_nocall
@@ -26,10 +34,8 @@ class Subprograms:
         self._file, self._lines = file, lines
         self._named: dict[str, list[Any]] = {}
 
-    def inlined(self, name: str) -> list[tuple[int, int]]:
-        """The start and the end of each run of code that is an inlined copy of the function."""
-        copies = (entry for entry in self._entries(name) if entry.tag == "DW_TAG_inlined_subroutine")
-        return [extent for entry in copies for extent in extents(entry)]
+    def inlined(self, name: str) -> list[InlinedCopy]:
+        return [InlinedCopy(entry) for entry in self._entries(name) if entry.tag == "DW_TAG_inlined_subroutine"]
 
     def knows(self, name: str) -> bool:
         return bool(self._entries(name))
@@ -42,10 +48,10 @@ class Subprograms:
     def argument_register(self, name: str, address: int, index: int) -> int | None:
         """The number of the register that holds a declared argument on entry to the copy at an address."""
         for body in self._bodies(name, address):
-            declared = _parameters(_origins(body)[:2][-1])[index : index + 1]
-            for parameter in _parameters(body):
-                if declared and declared[0].offset in [each.offset for each in _origins(parameter)]:
-                    return _register(self._location(parameter, address))
+            declared = parameters_of(origins(body)[:2][-1])[index : index + 1]
+            for parameter in parameters_of(body):
+                if declared and declared[0].offset in [each.offset for each in origins(parameter)]:
+                    return _register(_location(parameter, address))
         return None
 
     def prototype(self, name: str, address: int) -> Prototype | None:
@@ -61,16 +67,16 @@ class Subprograms:
 
     def _prototype(self, body: Any, address: int) -> Prototype | None:
         """An assembler, and a compiler at -g1, name a function but say nothing of its parameters."""
-        origins, producer = _origins(body), name_of(body.cu.get_top_DIE(), "DW_AT_producer")
-        declaration = origins[:2][-1]
+        chain, producer = origins(body), name_of(body.cu.get_top_DIE(), "DW_AT_producer")
+        declaration = chain[:2][-1]
         tags = [child.tag for child in declaration.iter_children()]
-        convention = max(attribute(each, "DW_AT_calling_convention") or 1 for each in origins)
+        convention = max(attribute(each, "DW_AT_calling_convention") or 1 for each in chain)
         if convention == _NOT_CALLABLE or "DW_TAG_GNU_formal_parameter_pack" in tags:
             return None
         if "DW_TAG_formal_parameter" not in tags:
             return None
-        is_rust, own = "rustc" in producer, _parameters(body) if producer.startswith("GNU") else []
-        places = {_origins(each)[-1].offset: self._location(each, address) for each in own}
+        is_rust, own = "rustc" in producer, parameters_of(body) if producer.startswith("GNU") else []
+        places = {origins(each)[-1].offset: _location(each, address) for each in own}
 
         def shape(type: Any) -> Shape | None:
             """Rust has a convention of its own for structures, and does not say which functions use it."""
@@ -83,30 +89,13 @@ class Subprograms:
             is_above = len(place) == 2 and place[0] == _FRAME_OFFSET and place[1] < 0x40
             return Parameter(name_of(entry), shape(type), pointee, _register(place), is_above)
 
-        result = next((plain(target(each)) for each in origins if target(each)), None)
+        result = next((plain(target(each)) for each in chain if target(each)), None)
         return Prototype(
-            tuple(map(parameter, _parameters(declaration))),
+            tuple(map(parameter, parameters_of(declaration))),
             "DW_TAG_unspecified_parameters" in tags,
             shape(result) if result and result.tag in RECORDS else None,
             convention,
         )
-
-    def _location(self, variable: Any, address: int) -> list[int]:
-        """The expression for where it is just before the instruction at an address. It is empty if there is none."""
-        location, unit = variable.attributes.get("DW_AT_location"), variable.cu
-        if location is None:
-            return []
-        parser = LocationParser(self.dwarf.location_lists())
-        found: Any = parser.parse_from_attribute(location, unit["version"], variable)
-        if isinstance(found, LocationExpr):
-            return list(found.loc_expr)
-        base = attribute(unit.get_top_DIE(), "DW_AT_low_pc") or 0
-        for part in found:
-            if hasattr(part, "base_address"):
-                base = part.base_address
-            elif hasattr(part, "loc_expr") and part.begin_offset + (0 if part.is_absolute else base) == address:
-                return list(part.loc_expr)
-        return []
 
     def _bodies(self, name: str, address: int) -> Iterator[Any]:
         functions = (entry for entry in self._entries(name) if entry.tag == "DW_TAG_subprogram")
@@ -144,19 +133,12 @@ def _functions_in(scope: Any) -> Iterator[Any]:
             yield from _functions_in(entry)
 
 
-def _origins(entry: Any) -> list[Any]:
-    """The entry, the one that it is a copy or the definition of, and so on."""
-    chain = [entry]
-    while key := next((key for key in _ORIGINS if key in chain[-1].attributes), None):
-        chain.append(chain[-1].get_DIE_from_attribute(key))
-    return chain
+def _location(variable: Any, address: int) -> list[int]:
+    """The expression for where it is on entry to the function at an address. It is empty if there is none."""
+    return next((each.expression for each in locations(variable) if each.start[0] == address or each.end == ALWAYS), [])
 
 
 def _is_named(entry: Any, name: str) -> bool:
-    values = (each.attributes[key].value for each in _origins(entry) for key in _NAMES if key in each.attributes)
+    values = (each.attributes[key].value for each in origins(entry) for key in _NAMES if key in each.attributes)
     stored = (files.text(value) for value in values if isinstance(value, bytes))
     return any(name == each or name in spellings(each) for each in stored)
-
-
-def _parameters(entry: Any) -> list[Any]:
-    return [child for child in entry.iter_children() if child.tag == "DW_TAG_formal_parameter"]

@@ -123,7 +123,7 @@ class Architecture:
     convention: Convention
     go_convention: Convention
     go_registers: dict[str, Literal["goroutine", "zero"]]  # what Go code expects to find in registers
-    dwarf_registers: dict[int, str]  # those that hold arguments, by their numbers in debug information
+    dwarf_registers: dict[int, str]  # the general ones, by their numbers in debug information
     exception_registers: tuple[str, str]  # where a landing pad finds the exception, and which handler is to run
     client_request: ClientRequest
     address_text: str  # matches an address in an instruction that is known to have one

@@ -83,6 +83,8 @@ class Log:
     leaves_out_failures: set[int] = field(default_factory=set)  # the calls and stores of set-up that succeed
     releases: dict[tuple[int, str], None] = field(default_factory=dict)
     released: dict[tuple[int, Release], str] = field(default_factory=dict)  # by function, the register that it names
+    # By address in an inlined copy: the register and the offset from it that make the argument, and its size.
+    released_inline: dict[tuple[int, Release], tuple[str, int, int]] = field(default_factory=dict)
     models: dict[int, str] = field(default_factory=dict)  # the functions whose code was not followed, and their names
     pointers: dict[int, list[int]] = field(default_factory=dict)  # what each writable pointer that was followed holds
     # Where it went.

@@ -15,6 +15,7 @@ from ctcheck.target import Settings
 
 if TYPE_CHECKING:
     from ctcheck.binary.copies import Copy
+    from ctcheck.taint.inlined import InlinedReleases
     from ctcheck.taint.points_to.functions import Functions
 
 _NOT_TIMED = ("unknown", "load", "load_masked", "address")
@@ -57,6 +58,12 @@ class Program:
         from ctcheck.taint.points_to.functions import Functions
 
         return Functions(self.image, self.settings.trust_pointers)
+
+    @functools.cached_property
+    def inlined(self) -> "InlinedReleases":
+        from ctcheck.taint.inlined import InlinedReleases
+
+        return InlinedReleases(self.code, self.settings)
 
     def pinned(self, targets: list[int]) -> list[int]:
         """Of the implementations that code can choose from, those that the user has asked for."""
@@ -103,6 +110,7 @@ class Program:
         if self.settings.policy == "dit":
             meanings = [self._under_policy(*pair) for pair in zip(block.instructions, meanings, strict=True)]
         self._mark_requests(section.read(block.start, block.end - block.start), block, meanings)
+        self._mark_releases(block, meanings)
         count = next((index + 1 for index, meaning in enumerate(meanings) if meaning.flow != "next"), len(meanings))
         return Block(self.compiler, block, meanings[:count])
 
@@ -121,6 +129,13 @@ class Program:
             elif op.kind == "insert":  # the bits that it keeps are inputs too, but for those above an SSE register
                 ops.append(Op("timed", min(op.width, 128), "", (op.out,)))
         return meaning._replace(ops=tuple(ops))
+
+    def _mark_releases(self, block: graph.Block, meanings: list[Meaning]) -> None:
+        numbers = {each.address: index for index, each in enumerate(block.instructions)}
+        for number, point in enumerate(self.inlined.points_near(block.start) if self.settings.releases else ()):
+            if (index := numbers.get(point.address)) is not None:
+                release = Op("release", 64, "", (number, point.register or self.arch.stack_pointer))
+                meanings[index] = meanings[index]._replace(ops=(release, *meanings[index].ops))
 
     def _mark_requests(self, code: bytes, block: graph.Block, meanings: list[Meaning]) -> None:
         marker, arguments, result = self.arch.client_request

@@ -41,7 +41,7 @@ ARCHITECTURE = Architecture(
         vector_arguments=tuple(f"v{n}" for n in range(16)),
     ),
     go_registers={"x28": "goroutine"},
-    dwarf_registers={n: f"x{n}" for n in range(8)},
+    dwarf_registers={n: f"x{n}" for n in range(31)} | {31: "sp"},
     exception_registers=("x0", "x1"),
     # Rotations of x12 by 3, 13, 51 and 61, and `orr x10, x10, x10`.
     client_request=ClientRequest(bytes.fromhex("8c0dcc93 8c35cc93 8ccdcc93 8cf5cc93 4a010aaa"), "x4", "x3"),

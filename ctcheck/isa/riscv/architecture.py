@@ -46,7 +46,7 @@ def architecture(width: int) -> Architecture:
         convention=convention,
         go_convention=convention,
         go_registers={},
-        dwarf_registers={10 + n: f"a{n}" for n in range(8)},
+        dwarf_registers=dict(enumerate(REGISTERS_BY_NAME.values(), 1)),
         exception_registers=("a0", "a1"),
         # Shifts of `zero` by 3, 13, 51 and 61, and `or a0, a0, a0`.
         client_request=ClientRequest(bytes.fromhex("13503000 1350d000 13503003 1350d003 3365a500"), "a4", "a3"),

@@ -37,7 +37,7 @@ ARCHITECTURE = Architecture(
     convention=_AAPCS,
     go_convention=_AAPCS,
     go_registers={},
-    dwarf_registers=dict(enumerate(GENERAL[:4])),
+    dwarf_registers=dict(enumerate(GENERAL)),
     exception_registers=("r0", "r1"),
     # Rotations of r12 by 3, 13, 29 and 19, and `orr r10, r10, r10`.
     client_request=ClientRequest(bytes.fromhex("4feafc0c 4fea7c3c 4fea7c7c 4feafc4c 4aea0a0a"), "r4", "r3"),

@@ -42,7 +42,8 @@ ARCHITECTURE = Architecture(
         vector_arguments=tuple(f"zmm{n}" for n in range(15)),
     ),
     go_registers={"r14": "goroutine", "zmm15": "zero"},
-    dwarf_registers={5: "rdi", 4: "rsi", 1: "rdx", 2: "rcx", 8: "r8", 9: "r9"},
+    dwarf_registers=dict(enumerate(("rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp")))
+    | {n: f"r{n}" for n in range(8, 16)},
     exception_registers=("rax", "rdx"),
     # Rotations of rdi by 3, 13, 61 and 51, and `xchg rbx, rbx`.
     client_request=ClientRequest(bytes.fromhex("48c1c703 48c1c70d 48c1c73d 48c1c733 4887db"), "rax", "rdx"),

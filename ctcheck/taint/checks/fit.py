@@ -23,12 +23,9 @@ _MOVES = ("copy", "extract", "insert", "sign_extend", "unknown")
 
 def misfits(subject: Subject, log: Log) -> Iterator[Note]:
     program, contract = subject.program, subject.contract
-    for name in program.settings.functions:
-        from ctcheck.binary.copies import inlined_among
-
-        if (address := inlined_among(program.image, name, reached(log))) is not None:
-            log.named.add(name)
-            yield Note(f"{name} is inlined here, where its setting cannot apply. Keep it from being inlined", address)
+    for name, doubt in program.inlined.doubts(reached(log), bool(log.leaks)) if program.settings.functions else ():
+        log.named.add(name)
+        yield doubt
     if log.doubts or not log.returned:
         return
     for number, (call, address) in enumerate(zip(contract.calls, subject.entries, strict=True)):

@@ -11,6 +11,7 @@ from ctcheck.taint.domains.values import Value, made_public, secret_bits
 from ctcheck.taint.models.call import Call, Model
 from ctcheck.taint.observers import Observer
 from ctcheck.taint.semantics.access import Access
+from ctcheck.taint.semantics.marks import described
 from ctcheck.target import Release
 
 
@@ -78,7 +79,7 @@ class SpecialCall:
             return names[index] if index < len(names) else "", self._call.argument(index)
         number = argument_register(context.image, release.function, self._function, index)
         name = None if number is None else context.arch.dwarf_registers.get(number)
-        return None if name is None else (name, self._call.state.registers[name])
+        return (name, self._call.state.registers[name]) if name in context.arch.convention.arguments else None
 
     def _writes_result(self) -> bool:
         """A caller may keep something of its own in that register, if it knows that the function leaves it alone."""
@@ -87,14 +88,12 @@ class SpecialCall:
     def _release(self, release: Release, state: State) -> None:
         name, argument = self._arguments[release]
         if release.argument is None or release.end is None:
-            what = "the result" if release.argument is None else f"argument {release.argument}"
             if name:
                 state.registers[name] = made_public(state.registers[name], state.constraints)
         else:
-            what = f"bytes [{release.start}:{release.end}] of argument {release.argument}"
             start = Call(self._call.access, self._function, state).offset(argument, release.start)
             self._call.access.release(state, start, release.end - release.start)
-        self._context.log.releases[self._function, f"{what} on {release.at}, because {release.reason}"] = None
+        self._context.log.releases[self._function, described(release)] = None
         self._context.log.released[self._function, release] = name
 
     def run_source(

@@ -194,5 +194,6 @@ EFFECTS: dict[str, Callable[..., Value | None]] = {
     "store_masked": _store_masked,
     "copy_memory": _copy_memory,
     "fill_memory": _fill_memory,
+    "release": marks.release_inlined,
     "client_request": _client_request,
 }

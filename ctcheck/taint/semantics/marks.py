@@ -1,17 +1,54 @@
-"""The marks that a test gives to valgrind's memcheck or to MemorySanitizer. What they call undefined is secret."""
+"""The marks that a test gives to valgrind's memcheck or to MemorySanitizer. What they call undefined is secret.
+
+A release in an inlined copy of its function is such a mark too.
+"""
 
 from ctcheck.taint import tuning
 from ctcheck.taint.domains.bits import anything, bits, is_pointer, masks
-from ctcheck.taint.domains.linear import WORD, Number
+from ctcheck.taint.domains.linear import WORD, Linear, Number, plus, subtract
 from ctcheck.taint.domains.regions import ANY_WORD, FARTHEST, Allocation, Data
 from ctcheck.taint.domains.state import State
 from ctcheck.taint.domains.symbolic import apply
-from ctcheck.taint.domains.values import Value, plain, secret_bits
+from ctcheck.taint.domains.values import Value, extract, insert, made_public, plain, secret_bits
 from ctcheck.taint.semantics.access import Access
+from ctcheck.target import Release
 
 _EVERYTHING_MARKED = (
     "A monitor command marks an address that it spells at run time, so all memory counts as secret after it."
 )
+_AS_DESCRIBED = "Debug information is right about which code is an inlined copy of {}, and about its arguments there."
+
+
+def described(release: Release) -> str:
+    what = "the result" if release.argument is None else f"argument {release.argument}"
+    if release.argument is not None and release.end is not None:
+        what = f"bytes [{release.start}:{release.end}] of {what}"
+    return f"{what} on {release.at}, because {release.reason}"
+
+
+def release_inlined(access: Access, state: State, width: int, number: int, held: Value) -> None:
+    """At the point with that number in the function at hand, whose register `held` this."""
+    context, constraints = access.context, state.constraints
+    address, release, register, offset, size = context.program.inlined.points_near(context.address)[number]
+    context.effects += 1
+    if not register:
+        entry = context.frames[-1].base
+        distance = subtract(plus(entry, offset), held) if isinstance(held, Linear) else None
+        if not isinstance(distance, int):
+            context.doubt(f"{release.function} is inlined here, and its argument has no fixed place in the frame")
+            return
+        register, offset = context.arch.stack_pointer, distance
+    if release.end is not None:
+        start = apply("add", 64, (held, offset + release.start & WORD), constraints)
+        access.release(state, start, release.end - release.start)
+    elif size == context.layout.word:
+        state.registers[register] = made_public(held, constraints)
+    elif secret_bits(low := extract(held, 0, 8 * size, constraints)):
+        state.registers[register] = insert(held, made_public(low, constraints), 0, 8 * size, constraints)
+    context.assume(_AS_DESCRIBED.format(release.function))
+    context.log.named.add(release.function)
+    context.log.releases[address, f"{release.function}, inlined: {described(release)}"] = None
+    context.log.released_inline[address, release] = register, offset, size
 
 
 def mark_secret(access: Access, state: State, pointer: Value, size: Number) -> None:
