@@ -38,6 +38,7 @@ MAX_PARTS = 512  # of one argument
 MAX_DEPTH = 32
 
 _EXAMPLE = "as in `f(out r[32], secret k[32])`"
+_UNFILLED = "this argument is not filled in yet. Replace `?` with public, secret or out."
 _GO_METHOD = r'[^\s(),;="]+\.\(\*\w+\)\.\w+(?= ?\()'
 _FUNCTION = rf'"[^"]+"|{_GO_METHOD}|[^\s(),;="]+'
 _SYMBOL = r'"[^"]+"|(?:\{\{\w+\}\}|\+(?!\d| \w)|[^\s(),;="{}+])+'
@@ -196,7 +197,7 @@ class _Parser(Declarations):
         if self.at(r"sizeof\b"):
             self.fail("write a number in place of `sizeof`, as in `f(secret k[32], 32)`.")
         if self.at(r"\?"):
-            self.fail("this argument is not filled in yet. Replace `?` with public, secret or out.")
+            self.fail(_UNFILLED)
         if self.at("'"):
             self.fail('write a string in double quotes, as in `"SHA256"`, and a character as its number.')
         if self.at(r"\.\w"):
@@ -235,6 +236,8 @@ class _Parser(Declarations):
     def _address(self) -> Argument:
         if self.accept(r"\{"):
             return self._stored(self._structure())
+        if self.at(r"\? "):
+            self.fail(_UNFILLED)
         if self.at(rf"(?:\w+ )*{_ROLE} [\w*]"):
             declared = self.declaration(is_member=False)
             return declared if isinstance(declared, Buffer) else self._stored(Structure((declared,)))

@@ -11,11 +11,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from ctcheck import toolchain
-from ctcheck.binary.describe import inputs
+from ctcheck.binary.describe import Unit, inputs
 from ctcheck.binary.image import Image
 from ctcheck.cleanup import scratch_folder
 from ctcheck.errors import InputError
-from ctcheck.project.signatures import Parameter, Passing, Signature, signatures
+from ctcheck.project.signatures import Parameter, Signature, signatures
 
 _PREFIX = "ctcheck_pointer_to_"
 _TYPE_WORDS = {"void", "char", "short", "int", "long", "signed", "unsigned", "float", "double", "_Bool", "__int128"}
@@ -42,7 +42,7 @@ _OPERATORS: dict[type, Callable[[int, int], int]] = {
 
 
 def declared_in(
-    headers: Sequence[Path], names: Collection[str], flags: Sequence[str], passing: Passing
+    headers: Sequence[Path], names: Collection[str], flags: Sequence[str], binary: Unit
 ) -> dict[str, Signature]:
     """Those of `names` that the headers declare. `flags` are for the C compiler, such as `-Iinclude`."""
     for header in headers:
@@ -68,8 +68,8 @@ def declared_in(
             [compiled] = inputs(Image((Path(folder, "types.o"),))).objects
     except InputError as error:
         raise InputError(f"{error}\nThe headers must compile as C. Give what they need with -I and -D.") from None
-    typed = signatures(compiled, lists, _PREFIX, passing)
-    return {name: _described(name, typed[name], lists[name], passing) for name in lists if name in typed}
+    typed = signatures(compiled, lists, _PREFIX, binary)
+    return {name: _described(name, typed[name], lists[name]) for name in lists if name in typed}
 
 
 def _prototypes(code: str, names: Collection[str]) -> Iterator[tuple[str, list[str]]]:
@@ -93,21 +93,10 @@ def _prototypes(code: str, names: Collection[str]) -> Iterator[tuple[str, list[s
         previous = previous if token.isspace() else token
 
 
-def _described(function: str, typed: Signature, texts: list[str], passing: Passing) -> Signature:
+def _described(function: str, typed: Signature, texts: list[str]) -> Signature:
     names = [_parameter_name(text) for text in texts]
-    declared = tuple(
-        tuple(_refined(_portable(parameter, text, passing), name, text, names) for parameter in parameters)
-        for parameters, name, text in zip(typed.declared, names, texts, strict=False)
-    )
-    return replace(typed, declared=declared, text=f"{function}({', '.join(texts)})")
-
-
-def _portable(parameter: Parameter, text: str, passing: Passing) -> Parameter:
-    """The host's compiler has measured the types, and only a byte is sure to have the same size on every target."""
-    if passing.word_bytes < 8 and parameter.kind == "value" and re.search(r"64|long\s+long|intmax_t", text):
-        return replace(parameter, kind="wide")
-    is_sure = passing.is_like_host or parameter.element_size == 1
-    return parameter if is_sure else replace(parameter, size="?", element_size=None)
+    parameters = tuple(_refined(*each, names) for each in zip(typed.parameters, names, texts, strict=False))
+    return replace(typed, parameters=parameters, text=f"{function}({', '.join(texts)})")
 
 
 def _parameter_name(text: str) -> str:
@@ -118,7 +107,7 @@ def _parameter_name(text: str) -> str:
 
 
 def _refined(parameter: Parameter, name: str, text: str, names: list[str]) -> Parameter:
-    parameter = replace(parameter, name=name + parameter.name)
+    parameter = replace(parameter, name=name)
     bound = re.search(r"\[([^\]]*)\]", text)
     if not bound or "(" in text[: bound.start()] or not parameter.element_size:
         return parameter

@@ -238,8 +238,8 @@ def test_landing_pads(tmp_path, target, flags):
 def test_a_draft_follows_the_convention(tmp_path):
     source = "struct two { long long a, b; }; struct two f(double d, char *p) { return (struct two){d, *p}; }"
     texts = [draft(built(tmp_path / "a.c", source, target, "-gdwarf")).text for target in (APPLE[0], MICROSOFT[0])]
-    assert '"f(? p[?])"' in texts[0]
-    assert '"f(?, ? p[?]) -> out returned[16]"' in texts[1]
+    assert '"f(? d: f64, ? p[?])"' in texts[0]
+    assert '"f(? d: f64, ? p[?]) -> out returned[16]"' in texts[1]
 
 
 def test_commands(tmp_path, ctcheck):

@@ -2,8 +2,12 @@ import tomllib
 
 import pytest
 
+from ctcheck.binary.image import load
+from ctcheck.contract import parse
+from ctcheck.platform.placement import place_call
 from ctcheck.project.draft import draft
 from tests.binary.building import archive, clang, compiled, gcc
+from tests.binary.systems import built
 
 HEADER = """
 #include <stddef.h>
@@ -42,19 +46,49 @@ def contracts(drafted):
 def test_from_headers(tmp_path):
     assert contracts(draft(library(tmp_path), [tmp_path / "demo.h"])) == [
         "demo_mask(? out_[32], ? key[32], ? n, ? m[n])",
-        "invert(? x[40], ? argument2[?], ? s_data[?], ? s_length) -> out returned[40]",
-        "print(? format[?], ?)",
+        "invert(? x[40], ? scale: f64, ? argument3[?], {&? s_data[s_length], ? s_length}) -> out returned[40]",
+        "print(? format[?], ..., ?)",
     ]
 
 
 @pytest.mark.parametrize(("arch", "compiler"), [("x86_64", gcc), ("aarch64", clang)])
 def test_from_dwarf(tmp_path, arch, compiler):
     assert contracts(draft(library(tmp_path, "-g", arch=arch, compiler=compiler))) == [
-        "demo_mask(? out_[?], ? key[?], ? n, ? m[?])",
+        "demo_mask(? out_[?], ? key[?], ? n, ? m[n])",
         "fast(?)",
-        "invert(? x[40], ? h[?], ? s_data[?], ? s_length) -> out returned[40]",
-        "print(? format[?], ?)",
+        "invert(? x[40], ? scale: f64, ? h[?], {&? s_data[s_length], ? s_length}) -> out returned[40]",
+        "print(? format[?], ..., ?)",
     ]
+
+
+LENGTHS = """
+#include <stddef.h>
+#include <stdint.h>
+struct job { uint32_t rounds; uint16_t key[4]; struct { const void *base; size_t len; } text; void (*done)(void); };
+int seal(uint8_t *c, uint64_t *clen, const uint8_t *m, uint64_t mlen,
+         size_t adSz, const uint8_t *ad, const uint8_t *k, int flags) BODY
+int run(struct job *job, const uint32_t *limbs, int n_limbs) BODY
+"""
+
+
+@pytest.mark.parametrize("target", ["x86_64-linux-gnu", "thumbv7em-none-eabi"])
+@pytest.mark.parametrize("has_header", [False, True])
+def test_lengths_and_structures(tmp_path, target, has_header):
+    (tmp_path / "a.h").write_text(LENGTHS.replace("BODY", ";"))
+    unit = built(tmp_path / "a.c", LENGTHS.replace("BODY", "{ return 0; }"), target, "-g", "-ffreestanding")
+    drafted = sorted(contracts(draft(unit, [tmp_path / "a.h"] * has_header)))
+    expected = [
+        "run(&{? job_rounds: u32, ? u16 job_key[4], {&? job_text_base[job_text_len], ? job_text_len}, ?}, "
+        "? limbs[4 * n_limbs], ? n_limbs)",
+        "seal(? c[?], ? clen[8], ? m[mlen], ? mlen, ? adSz, ? ad[adSz], ? k[?], ? flags)",
+    ]
+    if has_header and "thumb" in target:
+        assert "? mlen: u64, ? adSz: usize" in drafted[1]
+    else:
+        assert drafted == expected
+    for text in drafted:  # filled in, it agrees with the DWARF
+        filled = text.replace("[?]", "[8]").replace("? ", "public ").replace("?", "NULL")
+        assert place_call(load((unit,)), parse(filled).calls[0]).guessed == ()
 
 
 @pytest.mark.parametrize("flag", ["-g0", "-g1"])
