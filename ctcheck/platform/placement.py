@@ -31,6 +31,7 @@ from ctcheck.platform.declared import Comparison, Shapes, as_written
 from ctcheck.platform.passing import RULES, UNSEEN, Passing, Piece, Place, Slot, UnknownPlaceError
 from ctcheck.target import Settings
 
+_LONGEST_OPENING = 4096  # bytes
 _MICROSOFT_METHOD = re.compile(r"\?.*@[AEIMQU]E[FGHI]*[A-D]A")  # the name of one that is not static
 _FORMAT_WITH = {"ms_abi": "COFF", "sysv_abi": "ELF"}
 # DWARF's numbers for calling conventions. `preserve_most` and `preserve_all` place arguments as usual.
@@ -234,6 +235,19 @@ class _Placer:
             for start, end in itertools.pairwise(edges):
                 yield Move(to, offset + start - wanted.start, end - start, field.source, start - field.offset)
 
+    def _reads_result_pointer(self) -> bool:
+        """Whether it reads that register before it writes it, on the path from its entry that takes no branch."""
+        arch, register = self._plan.arch, self._plan.convention.result_pointer
+        section = self._image.section_at(self._function)
+        code = section.read(self._function, _LONGEST_OPENING) if section else b""
+        for meaning in map(arch.lift, arch.decode(code, self._function)):
+            for op in meaning.ops:
+                if register in (*op.args, op.out):
+                    return register in op.args
+            if meaning.flow not in ("next", "branch"):
+                break
+        return False
+
     def _require_known(self, stacked: Sequence[int], guessed: Sequence[int]) -> None:
         call, convention = self._call, self._plan.convention
         if call.result and self._plan.is_go:
@@ -242,6 +256,12 @@ class _Placer:
             raise InputError(
                 f"{call.function} is a method, and takes the address of its result after `this`. "
                 "Give that buffer as its second argument."
+            )
+        is_microsoft_cxx = self._image.stored_name(self._function).startswith("?")
+        if call.result and is_microsoft_cxx and not (self._plan.is_pointer_first or self._reads_result_pointer()):
+            raise InputError(
+                f"{call.function} may return a class that is not a plain structure, and then it takes the address of "
+                "its result first. If so, give that buffer as its first argument. If not, check a wrapper in C."
             )
         for argument in call.arguments if convention.extends_by_sign else ():
             self._require_one_extension(argument)
