@@ -91,7 +91,7 @@ def of_survey(claims: Settings, words: tuple[str, ...]) -> list[Outcome]:
 
 
 def outcomes(options: argparse.Namespace) -> Iterator[list[Outcome]]:
-    claims = Settings(wiped=options.wiped, from_start=options.from_start)
+    claims = Settings(wiped=options.wiped, speculation=options.speculation, from_start=options.from_start)
     if options.code == "survey":
         from benchmarks.survey import subjects
 
@@ -110,6 +110,7 @@ def main() -> None:
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--arch", action="append", choices=PLATFORMS)
     parser.add_argument("--wiped", action="store_true", help="also compare what the runs leave behind")
+    parser.add_argument("--speculation", action="store_true", help="also make branches go wrong")
     parser.add_argument("--from-start", action="store_true", help="check each as the first call of a process")
     parser.add_argument("--jobs", type=int)
     totals, endings, doubts, start = Counter[str](), Counter[str](), Counter[str](), time.monotonic()

@@ -102,6 +102,7 @@ def settings_options(command: Command) -> Command:
             "--trust-pointers", is_flag=True, help="A writable pointer is set only by code that plainly names it."
         ),
         click.option("--wiped", is_flag=True, help="Also prove that no secret is left in registers or dead memory."),
+        click.option("--speculation", is_flag=True, help="Also prove that nothing leaks after a mispredicted branch."),
         click.option("--from-start", is_flag=True, help="The calls are the first thing that a new process does."),
         click.option("--secret-global", "secret_globals", multiple=True, metavar="SYMBOL", help="This data is secret."),
         click.option(
@@ -142,6 +143,7 @@ class Selection:
     policy: Literal["default", "dit"] | None = None
     trust_pointers: bool = False
     wiped: bool = False
+    speculation: bool = False
     from_start: bool = False
     secret_globals: tuple[str, ...] = ()
     random_sources: Sequence[RandomSource] = ()
@@ -195,7 +197,8 @@ class Selection:
             policy=self.policy or settings.policy,
             budget=self.budget,
             trust_pointers=self.trust_pointers or settings.trust_pointers,
-            wiped=self.wiped or settings.wiped,
+            wiped=(self.wiped and not self.kernels) or settings.wiped,  # the kernels' inner routines do not wipe
+            speculation=self.speculation or settings.speculation,
             from_start=self.from_start or settings.from_start,
         )
 

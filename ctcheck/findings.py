@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-Kind = Literal["branch", "address", "latency", "residue"]
+Kind = Literal["branch", "address", "latency", "residue", "speculative"]
 Place = Literal["registers", "stack", "global", "heap"]
 Verdict = Literal["proved", "leak", "inconclusive", "waived"]
 
@@ -55,6 +55,18 @@ class Residue:
 
 
 @dataclass(frozen=True)
+class Speculation:
+    """After `branch` has gone the wrong way, a secret reaches a `use` of one of the usual kinds.
+
+    `stray` is the access that has left its object on the way, if it took one.
+    """
+
+    branch: Step
+    stray: Step | None
+    use: Kind
+
+
+@dataclass(frozen=True)
 class Finding:
     """`call_stack` lists the call sites from the innermost out. `path` runs from `origin`, such as `k[3]`, to here.
 
@@ -74,6 +86,7 @@ class Finding:
     cause: int = 0
     imprecision: Step | None = None
     residue: Residue | None = None
+    speculation: Speculation | None = None
 
 
 def by_cause(findings: Sequence[Finding]) -> list[list[Finding]]:

@@ -44,6 +44,7 @@ class Settings:
     budget: float = 1  # times the usual
     trust_pointers: bool = False
     wiped: bool = False  # also prove that no secret is left behind
+    speculation: bool = False  # and that none leaks after a mispredicted branch
     from_start: bool = False  # the calls are the first thing that a new process does
 
     @property

@@ -15,7 +15,7 @@ from ctcheck.project.identity import function_name, mnemonic, source_text
 from ctcheck.reports.plain import counted, printable
 from ctcheck.reports.sarif_places import Place, Repository
 from ctcheck.reports.verify_summary import doubt_line, finding_line, place, title
-from ctcheck.reports.verify_text import HEADLINES, is_possible, residue_text
+from ctcheck.reports.verify_text import HEADLINES, USES, is_possible, residue_text
 
 Json = dict[str, Any]
 
@@ -49,6 +49,14 @@ _RULES = {
         "freed. A later fault, a core dump or swapping can reveal it.",
         "Wipe the memory in a way that the compiler cannot remove, such as explicit_bzero, and clear the registers. "
         "Only a wipe of the stack after the call reaches what the compiler has spilled." + _WAIVE,
+    ),
+    "speculative": (
+        "error",
+        HEADLINES["speculative"],
+        "While the processor follows a mispredicted branch, a secret decides a branch, an address or how long an "
+        "instruction takes. The caches can reveal that, although the path is undone.",
+        "Put a barrier after the branch: lfence, sb, or dsb sy and isb. Or mask the index with the condition of the "
+        "branch, as Clang's -mspeculative-load-hardening does." + _WAIVE,
     ),
     "inconclusive": (
         "error",
@@ -148,9 +156,9 @@ class _Alerts:
         alert = self._alert(
             finding.kind, result, _sentences(finding, len(others)), _location(where, finding.location), identity
         )
-        steps = [
-            (step.location, f"{step.action} at {place(step.location)}: {step.instruction}") for step in finding.path
-        ]
+        wrong = (finding.speculation.branch, finding.speculation.stray) if finding.speculation else ()
+        path = dict.fromkeys((*filter(None, wrong), *finding.path))
+        steps = [(step.location, f"{step.action} at {place(step.location)}: {step.instruction}") for step in path]
         if not steps or steps[-1][0] != finding.location:
             steps.append((finding.location, f"{finding_line(finding)}: {finding.instruction}"))
         alert["codeFlows"] = [{"threadFlows": [{"locations": [self._step(where, *step) for step in steps]}]}]
@@ -174,10 +182,13 @@ class _Alerts:
 
 def _sentences(finding: Finding, others: int) -> str:
     lost = finding.imprecision if is_possible(finding) else None
+    wrong = finding.speculation
     sentences = [
         f"{'possible ' * bool(lost)}{finding_line(finding)} ({finding.instruction})",
         f"The same cause shows at {counted(others, 'more place')}" if others else "",
         f"It stays in {residue_text(finding.residue)}" if finding.residue else "",
+        f"It {USES[wrong.use]} once {place(wrong.branch.location)} has gone the wrong way" if wrong else "",
+        f"It is {wrong.stray.action} at {place(wrong.stray.location)}" if wrong and wrong.stray else "",
         finding.origin and f"The secret comes from {finding.origin}",
         "One side only aborts, as an assertion does" if finding.assertion else "",
         "Two inputs that differ only in secrets confirm it" if finding.witness else "",

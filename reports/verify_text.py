@@ -13,11 +13,14 @@ HEADLINES = {
     "address": "secret address",
     "latency": "secret in a variable-time instruction",
     "residue": "secret left behind",
+    "speculative": "secret after a mispredicted branch",
 }
+USES = {"branch": "decides a branch", "address": "decides an address", "latency": "decides how long this takes"}
 _CURES = {
     "branch": "compute both sides and choose with a mask",
     "address": "touch every entry and choose with a mask",
     "latency": "use instructions whose time is fixed, such as a multiplication by the reciprocal",
+    "speculative": "put a barrier after that branch, such as lfence, or mask the index with the branch's condition",
     "registers": "clear them before returning, as -fzero-call-used-regs does",
     "stack": "wipe that memory before returning, in a way that the compiler cannot remove",
     "global": "wipe it before returning, or declare it with --secret-global",
@@ -77,6 +80,7 @@ def _in_brief(group: Sequence[Finding]) -> str:
     first, others = group[0], f" and {counted(len(group) - 1, 'more place')}" * (len(group) > 1)
     reason = f", because {first.waiver}" if first.waiver else ""
     stays = f": {residue_text(first.residue)}" if first.residue else ""
+    stays += f", after {where(first.speculation.branch.location)}" if first.speculation else ""
     return f"{_headline(first)}, at {where(first.location)}{others}{stays}{reason}"
 
 
@@ -125,6 +129,11 @@ def _finding_lines(finding: Finding, others: Sequence[Finding], everything: bool
     yield from (f"  {line}" for line in _cut(callers, _MOST_CALLERS, "caller", everything))
     if finding.residue:
         yield f"  it stays in {residue_text(finding.residue)}"
+    if wrong := finding.speculation:
+        branch = wrong.branch
+        yield f"  it {USES[wrong.use]} once {where(branch.location)} has gone the wrong way: {branch.instruction}"
+        if wrong.stray and wrong.stray not in finding.path:
+            yield f"  {wrong.stray.action} at {where(wrong.stray.location)}: {wrong.stray.instruction}"
     if finding.origin:
         yield f"  from {finding.origin}"
     steps = [f"{step.action} at {where(step.location)}: {step.instruction}" for step in finding.path]

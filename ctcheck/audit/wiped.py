@@ -20,9 +20,7 @@ class WipedPair(Pair):
 
     def note_freed(self, block: Block) -> None:
         """Both are about to run it."""
-        if not self.target.settings.wiped:
-            return
-        if block.model in FREEING:
+        if block.model in FREEING and self.target.settings.wiped:
             plan = plan_call(self.image, block.sites[0].address)
             self._compare([left_in_block(run, plan, 0, self._site) for run in self.runs])
         elif block.instructions and self.image.role_at(block.instructions[-1].address) != "stubs":

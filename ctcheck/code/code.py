@@ -91,6 +91,15 @@ class Code:
             return [with_global_pointer(self.image, register, meaning) for meaning in meanings]
         return meanings
 
+    def is_barrier(self, instruction: Decoded) -> bool:
+        """Whether it starts a run of instructions that no mispredicted path gets past."""
+        for first, *rest in self.arch.barriers:
+            if instruction.mnemonic in first and instruction.text == first:
+                following = self.run_from(instruction.address)[1 : 1 + len(rest)]
+                if [each.text for each in following] == rest:
+                    return True
+        return False
+
     def successors(self, last: Decoded) -> list[int]:
         """Where control can go within a function, as far as the instruction itself says."""
         kind, target = self.arch.flow(last)

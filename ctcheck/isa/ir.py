@@ -132,6 +132,7 @@ class Architecture:
     lift: Callable[[Decoded], Meaning]
     has_data_independent_timing: Callable[[Decoded], bool]  # on the list of DOIT, DIT or Zkt
     references: str  # the module that finds where code names an address
+    barriers: tuple[tuple[str, ...], ...] = ()  # the runs of instructions that no mispredicted path gets past
     global_pointer: str = ""  # holds one address in a program's data, which the linker chooses
     stack_alignment: int = 16
     has_timing_list: bool = True  # its maker says which instructions have data-independent timing

@@ -18,7 +18,7 @@ from ctcheck.target import Claim, RandomSource, Release, Settings, Target
 FORMAT_VERSION = 1
 Purpose = Literal["verify", "prove", "leakage", "speed"]
 
-_SETTINGS: tuple[str, ...] = (
+_SETTINGS = (
     "policy",
     "pins",
     "secret_globals",
@@ -26,8 +26,9 @@ _SETTINGS: tuple[str, ...] = (
     "release",
     "trust_pointers",
     "wiped",
+    "speculation",
+    "from_start",
 )
-_SETTINGS += ("from_start",)
 _TOP = ("version", "check", "matrix", "waiver", "sysroot", *_SETTINGS)
 _CHECK = ("binary", "functions", "label", "run", "rivals", "sysroot", "ensures", "requires", "let", *_SETTINGS)
 _MATRIX = ("sources", "functions", "compilers", "targets", "flags", "common_flags", *_SETTINGS)
@@ -144,6 +145,7 @@ def _settings(table: Table, inherited: Settings) -> Settings:
         policy=table.choice("policy", ("default", "dit"), inherited.policy),
         trust_pointers=table.flag("trust_pointers", inherited.trust_pointers),
         wiped=table.flag("wiped", inherited.wiped),
+        speculation=table.flag("speculation", inherited.speculation),
         from_start=table.flag("from_start", inherited.from_start),
     )
 

@@ -163,6 +163,10 @@ class Analysis:
             rerun = functools.partial(run, self.subject, watchers=[ConstantTime, Residue], suspicious=False)
             final.residues = settled_residues(rerun, plan, log, self.program.arch.stack_alignment)
         final.assumptions |= log.assumptions if self.target.settings.wiped else {}
+        if self.target.settings.speculation and not log.is_spent:
+            from ctcheck.taint.speculation.check import add_wrong_paths
+
+            add_wrong_paths(final, self.subject, plan, log, self._budget, self._watcher)
         return final
 
     def _explained(self, plan: Plan, log: Log) -> Log:

@@ -14,18 +14,34 @@ from ctcheck.target import Settings
 
 def further_claims(settings: Settings) -> Iterator[str]:
     """What a result leaves out, which also shows what it has checked."""
-    yield "Speculation and other threads are left out."
+    if settings.speculation:
+        yield "Only conditional branches are mispredicted, and loads see earlier stores. Other threads are left out."
+    else:
+        yield "Speculation and other threads are left out."
     if settings.wiped:
         yield "Secrets are wiped, unless a signal, lazy binding, an exception or an abort leaves them."
 
 
-def with_further(findings: Sequence[Finding], program: Program, log: Log, entry: int) -> tuple[Finding, ...]:
-    """Each has a cause of its own."""
-    further = enumerate(_residue_findings(program, log, entry), max((each.cause for each in findings), default=0) + 1)
-    return (*findings, *(replace(each, cause=cause) for cause, each in further))
+def with_further(
+    findings: Sequence[Finding], wrong: Sequence[Finding], program: Program, log: Log, entry: int
+) -> tuple[Finding, ...]:
+    """Findings on `wrong` paths have one cause if they have one branch. Each residue has its own."""
+    causes: dict[object, int] = {}
+    further, first = (
+        [*wrong, *residue_findings(program, log, entry)],
+        max((each.cause for each in findings), default=0) + 1,
+    )
+    keys = (each.speculation.branch if each.speculation else each for each in further)
+    return (
+        *findings,
+        *(
+            replace(each, cause=causes.setdefault(key, first + len(causes)))
+            for each, key in zip(further, keys, strict=True)
+        ),
+    )
 
 
-def _residue_findings(program: Program, log: Log, entry: int) -> Iterator[Finding]:
+def residue_findings(program: Program, log: Log, entry: int) -> Iterator[Finding]:
     """One for each class of registers, each function's part of the stack, each variable and each call that frees."""
     groups: dict[object, list[Spot]] = {}
     known = [spot for spot in log.residues if spot.write]

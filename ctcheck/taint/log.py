@@ -18,6 +18,15 @@ class Leak(NamedTuple):
     loop: int | None = None  # the head of the innermost widened one around it
 
 
+class WrongPath(NamedTuple):
+    """A leak after the `branch` has gone wrong. The access at `stray`, if any, has left its object on the way."""
+
+    leak: Leak
+    branch: int
+    stray: int | None
+    writes: bool
+
+
 class Spot(NamedTuple):
     """Bytes, or the register `name`, in which the instruction at `write` may leave a secret.
 
@@ -70,6 +79,7 @@ class Log:
     leaks: dict[tuple[Kind, int], Leak] = field(default_factory=dict)
     doubts: dict[Note, None] = field(default_factory=dict)
     residues: dict[Spot, None] = field(default_factory=dict)
+    wrong_paths: dict[tuple[Kind, int], WrongPath] = field(default_factory=dict)
     leftovers: dict[tuple[int, int], int] = field(default_factory=dict)  # secret bits of globals, by address range
     as_expected: set[int] = field(default_factory=set)  # the calls that may return what the contract says
     named: set[str] = field(default_factory=set)  # the random sources and releases that were reached
@@ -102,6 +112,7 @@ class Log:
     single_path: bool = True
     hints: Hints = field(default_factory=Hints)
     observers: list[Any] = field(default_factory=list)
+    wrong_observers: list[Any] = field(default_factory=list)  # those that have watched the wrong paths
 
     @property
     def faults(self) -> tuple[int, int]:
@@ -113,6 +124,7 @@ class Log:
             if isinstance(theirs, dict | set):
                 setattr(self, name, theirs | getattr(self, name))
         self.observers += other.observers
+        self.wrong_observers += other.wrong_observers
         self.returned |= other.returned
         self.is_spent |= other.is_spent
         self.steps += other.steps

@@ -10,6 +10,10 @@ WIDENED = "the rounds of this loop were taken together"
 COMPUTED = "the result counts as secret, though it may be the same for every secret"
 JOINED = "paths were taken together on the way here, and the secret may not reach this on any that can be run"
 LEFT_BEHIND = "this may write less than it seems to, or a later store whose place is not known may wipe it"
+WRONG_PATHS = "all mispredicted paths were taken together, and no one of them may bring the secret here"
+
+# What an access does on a wrong path.
+STRAY_LOAD, STRAY_STORE = "loaded out of bounds", "stored out of bounds"
 
 
 class Note(NamedTuple):

@@ -57,6 +57,9 @@ class Observer:
     def freed(self, state: State, pointer: Value) -> None:
         """A block is about to go back to the allocator."""
 
+    def strayed(self, state: State, writing: bool) -> None:
+        """An access on a wrong path may leave its object. `access` has just heard of it, with no range."""
+
     def stack_moves(self, state: State) -> None:
         """Go's runtime copies the stack, and frees the old one."""
 

@@ -108,6 +108,10 @@ WORK_PER_REPORT = 3_000_000  # of progress
 SEARCH_WORK = 150_000  # a failed search for a pointer's targets
 AFTER_A_DOUBT = 600_000  # left to find leaks in, beyond as many again as it took to get there
 
+# Wrong paths
+FORKS_BEFORE_SHADOW = 3  # at one branch, after which one state is sent down both sides for all the rest
+TRACING_WORK = 400_000  # in which findings are traced to their stray accesses
+
 # Further runs
 MANY_LEAKS = 4  # where that many owe nothing to widening, the code is not meant to be constant-time
 CAREFUL_WORK = 10_000_000  # that a careful run may do, beyond some times that of the first

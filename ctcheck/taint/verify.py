@@ -1,6 +1,8 @@
 """The constant-time proof of one contract."""
 
-from ctcheck.findings import Coverage, Doubt, Finding, Kind, Step, VerifyResult
+from dataclasses import replace
+
+from ctcheck.findings import Coverage, Doubt, Finding, Kind, Speculation, Step, VerifyResult
 from ctcheck.taint.analysis import Analysis
 from ctcheck.taint.assertions import assertions_in
 from ctcheck.taint.causes import with_causes
@@ -8,8 +10,19 @@ from ctcheck.taint.checks.coverage import reached, unreached
 from ctcheck.taint.checks.dispatch import implementations
 from ctcheck.taint.checks.names import require_named, require_reached
 from ctcheck.taint.further import further_claims, with_further
-from ctcheck.taint.log import Leak, Log
-from ctcheck.taint.notes import COMPUTED, INEXACT_LOAD, INEXACT_STORE, JOINED, UNBOUNDED_STORE, WIDENED, Trail
+from ctcheck.taint.log import Leak, Log, WrongPath
+from ctcheck.taint.notes import (
+    COMPUTED,
+    INEXACT_LOAD,
+    INEXACT_STORE,
+    JOINED,
+    STRAY_LOAD,
+    STRAY_STORE,
+    UNBOUNDED_STORE,
+    WIDENED,
+    WRONG_PATHS,
+    Trail,
+)
 from ctcheck.taint.program import Program
 from ctcheck.target import Target
 
@@ -30,7 +43,8 @@ def result(analysis: Analysis, log: Log) -> VerifyResult:
     image = program.image
     assertions = assertions_in(log) if log.leaks else set()
     findings = with_causes([_finding(program, assertions, *key, leak) for key, leak in log.leaks.items()])
-    findings = with_further(findings, program, log, analysis.entries[-1])
+    wrong = [_speculative(program, *key, path) for key, path in log.wrong_paths.items()]
+    findings = with_further(findings, wrong, program, log, analysis.entries[-1])
     doubts = tuple(
         Doubt(reason) if address is None else Doubt(reason, image.locate(address), program.text_at(address))
         for reason, address in log.doubts
@@ -90,6 +104,19 @@ def _finding(program: Program, assertions: set[int], kind: Kind, address: int, l
         path=tuple(Step(locate(at), program.text_at(at), action) for at, action in shown),
         assertion=kind == "branch" and address in assertions,
         imprecision=Step(locate(lost), program.text_at(lost), how),
+    )
+
+
+def _speculative(program: Program, use: Kind, address: int, path: WrongPath) -> Finding:
+    def step(at: int, action: str) -> Step:
+        return Step(program.image.locate(at), program.text_at(at), action)
+
+    stray = step(path.stray, STRAY_STORE if path.writes else STRAY_LOAD) if path.stray else None
+    return replace(
+        _finding(program, set(), use, address, path.leak),
+        kind="speculative",
+        imprecision=step(address, WRONG_PATHS),
+        speculation=Speculation(step(path.branch, "mispredicted"), stray, use),
     )
 
 

@@ -168,8 +168,10 @@ class _Again(_Noting, Repeat):
 
 def residue_witnesses(target: Target, findings: Sequence[Finding], budget: int) -> dict[int, Witness]:
     """By the number of each finding that a pair shows. The first pair is made whatever it costs."""
-    shape = Shape(load(target.binaries, target.sysroot), target, ())
     wanted = {number: each for number, each in enumerate(findings) if each.residue and not each.waiver}
+    if not wanted:
+        return {}
+    shape = Shape(load(target.binaries, target.sysroot), target, ())
     found: dict[int, Witness] = {}
     limit, asks = 4 * budget, [True]
     for _, inputs in zip(range(_MOST_PAIRS), _pairs(shape, asks), strict=False):

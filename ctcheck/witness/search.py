@@ -16,7 +16,7 @@ from ctcheck.binary.image import load
 from ctcheck.execute.blocks import FINDINGS
 from ctcheck.findings import Finding, VerifyResult, Witness
 from ctcheck.target import Target
-from ctcheck.witness import variations
+from ctcheck.witness import mispredictions, variations
 from ctcheck.witness.comparisons import ComparingTrial
 from ctcheck.witness.divergence import Watch, witnesses
 from ctcheck.witness.inputs import CPU, PROCESSORS, RANDOM, Inputs, Shape, origin_of
@@ -35,6 +35,7 @@ def with_witnesses(target: Target, result: VerifyResult, budget: int = BUDGET) -
     """`result` with a witness on each finding, waived ones apart, for which one turns up. Nothing else changes."""
     found = _Search(target, result.findings, budget).run() if result.findings else {}
     found.update(residue_witnesses(target, result.findings, budget))
+    found.update(mispredictions.speculative_witnesses(target, result.findings, budget))
     findings = (dataclasses.replace(f, witness=found.get(n, f.witness)) for n, f in enumerate(result.findings))
     return dataclasses.replace(result, findings=tuple(findings))
 
@@ -64,6 +65,8 @@ def replay(target: Target, finding: Finding, budget: int = BUDGET) -> Witness | 
         trials.append(trial)
     if shape.public_part(trials[0].inputs) != shape.public_part(trials[1].inputs):
         return None
+    if finding.speculation:
+        return mispredictions.replayed(target, shape, [each.inputs for each in trials], finding, budget)
     if finding.residue:
         return shown_by(target, shape, (trials[0].inputs, trials[1].inputs), {0: finding}, budget)[0].get(0)
     return witnesses(Watch(shape.image, [finding]), trials[0], trials[1], {0}).get(0)

@@ -51,6 +51,7 @@ ARCHITECTURE = Architecture(
     lift=lift,
     has_data_independent_timing=has_data_independent_timing,
     references="ctcheck.isa.aarch64.references",
+    barriers=(("sb",), ("dsb sy", "isb"), ("isb", "dsb sy")),
 )
 _APPLE = replace(ARCHITECTURE.convention, packs_arguments=True, variadics="stack", probe_size="x9")
 _MICROSOFT = replace(ARCHITECTURE.convention, variadics="integers", probe_size="x15")

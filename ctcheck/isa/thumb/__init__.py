@@ -47,6 +47,7 @@ ARCHITECTURE = Architecture(
     lift=lift,
     has_data_independent_timing=_has_data_independent_timing,
     references="ctcheck.isa.thumb.references",
+    barriers=(("dsb sy", "isb sy"), ("isb sy", "dsb sy")),
     code_mark=1,
     far_jump=far_jump,
     is_dependent=is_dependent,

@@ -53,6 +53,7 @@ ARCHITECTURE = Architecture(
     lift=lift,
     has_data_independent_timing=has_data_independent_timing,
     references="ctcheck.isa.x86_64.references",
+    barriers=(("lfence",), ("cpuid",)),
 )
 _MICROSOFT = Convention(
     arguments=("rcx", "rdx", "r8", "r9"),

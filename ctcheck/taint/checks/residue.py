@@ -60,7 +60,8 @@ class Residue(Blame):
         context, blame = self._context, state.blame
         for name, width in context.arch.registers.items():
             secret = secret_bits(state.registers[name]) & mask(width)
-            if secret and name in self._arguments and name not in context.secret_arguments:
+            is_suspected = self._log.is_suspicious and not context.settings.from_start and name in self._arguments
+            if secret and is_suspected and name not in context.secret_arguments:
                 secret &= self._ever_written(name)
             if secret and name == context.program.convention.result:
                 context.assume(RESULT)

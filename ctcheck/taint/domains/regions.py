@@ -261,6 +261,7 @@ class Layout:
         self.is_data_secret = False  # in the sections that nothing has touched so far
         self.stack = Frames(self, arch.stack_alignment, arch.entry_misalignment)
         self.errno = Allocation(self, "errno", 4, 4, PUBLIC_WORD, 4)
+        self.everywhere = Region(self, "any writable byte", 0)  # its spread is what stray stores have written
         self._kept: dict[tuple[str, object], Allocation] = {}
         self.on_save_reached: Callable[[], None] = lambda: None
         # The parts of a range of writable data that may not hold what the file does.

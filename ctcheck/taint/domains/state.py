@@ -38,12 +38,13 @@ class State:
         self.overrun: Note | None = None
         self.unmodelled: Note | None = None
         self.is_hooked = False
+        self.is_shadowed = False  # by a wrong path, as `speculation/forks.py` explains
 
     def copy(self) -> "State":
         other = State(self.registers.copy(), self.memory.copy(), self.constraints)
         other.unsaved, other.overrun, other.unmodelled = self.unsaved, self.overrun, self.unmodelled
         other.trails, other.restored, other.is_hooked = self.trails.copy(), self.restored, self.is_hooked
-        other.blame = self.blame.copy()
+        other.blame, other.is_shadowed = self.blame.copy(), self.is_shadowed
         return other
 
     def held(self, location: Location) -> Value:
@@ -126,6 +127,9 @@ class State:
         self.overrun = other.overrun and self.overrun
         self.unmodelled = self.unmodelled or other.unmodelled
         self.is_hooked |= other.is_hooked
+        if self.is_shadowed and not other.is_shadowed:
+            self.is_shadowed = False
+            return True
         return before != (self.unsaved, self.restored, self.overrun, self.unmodelled, self.is_hooked, self.memory.saves)
 
 

@@ -46,7 +46,13 @@ class Subject(NamedTuple):
     origin: Origin | None = None
 
 
-def run(subject: Subject, plan: Plan, watchers: Sequence[Watcher], suspicious: bool) -> Log:
+def run(
+    subject: Subject,
+    plan: Plan,
+    watchers: Sequence[Watcher],
+    suspicious: bool,
+    walker: Callable[[Context, Interpreter], Walker] = Walker,
+) -> Log:
     """What a call leaves secret in globals is secret when the next one starts, so this repeats until that is stable.
 
     If `suspicious`, the arguments that the contract leaves out count as secret.
@@ -60,7 +66,9 @@ def run(subject: Subject, plan: Plan, watchers: Sequence[Watcher], suspicious: b
         context.observers += [*log.observers, *([Traces(context)] if context.settings.wiped else ())]
         log.is_suspicious = suspicious
         try:
-            (origin.calls(context, suspicious, Walker) if origin else _calls(subject, context, suspicious)).make()
+            (
+                origin.calls(context, suspicious, walker) if origin else _calls(subject, context, suspicious, walker)
+            ).make()
         except RepeatError:
             work, plan = work + context.budget.spent, plan._replace(budget=plan.budget - context.budget.spent)
             continue
@@ -76,8 +84,13 @@ def run(subject: Subject, plan: Plan, watchers: Sequence[Watcher], suspicious: b
         plan = plan._replace(budget=plan.budget - context.budget.spent, leftovers=tuple(log.leftovers.items()))
 
 
-def _calls(subject: Subject, context: Context, suspicious: bool) -> Calls:
-    entry, walker = Entry(context, subject.contract, suspicious), Walker(context, Interpreter(context, Access(context)))
+def _calls(
+    subject: Subject, context: Context, suspicious: bool, make_walker: Callable[[Context, Interpreter], Walker]
+) -> Calls:
+    entry, walker = (
+        Entry(context, subject.contract, suspicious),
+        make_walker(context, Interpreter(context, Access(context))),
+    )
     calls = Calls(dict(enumerate(zip(subject.contract.calls, subject.entries, strict=True))), walker, entry)
     state = entry.first_state()
     entry.pin(state)

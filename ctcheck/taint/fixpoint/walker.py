@@ -169,7 +169,7 @@ class Walker:
     def after_model(self, call: Call) -> Paths:
         """Its failures are detours, unless this is one already."""
         context, state, outcomes, failures = self.context, call.state, Paths(), Paths()
-        callbacks = [] if call.callback is None else destinations(self._resolver, state, call.callback)
+        callbacks = [] if call.callback is None else self.jump_targets(state, call.callback)
         for callback in () if call.has_ended else callbacks:
             frame, context.frames[-1] = context.frames[-1], call.frame_for_callback()
             for destination, outcome in each_of(self.enter(callback, state.copy())):
@@ -179,9 +179,9 @@ class Walker:
             context.frames[-1], context.block = frame, None
         with suppress(PathEndedError):
             if not (call.has_ended or call.surely_calls_back):
-                self._spread(outcomes, destinations(self._resolver, state, call.leave()), state)
+                self._spread(outcomes, self.return_targets(state, call.leave()), state)
         for failure in call.failures:
-            self._spread(failures, destinations(self._resolver, failure.state, failure.leave()), failure.state)
+            self._spread(failures, self.return_targets(failure.state, failure.leave()), failure.state)
         if context.generation:
             self.send_all(outcomes, failures)
         elif failures:
@@ -214,6 +214,12 @@ class Walker:
 
     def _run_function(self, entry: int, state: State) -> Paths:
         return self._finish(entry, {entry: [state]})
+
+    def jump_targets(self, state: State, pointer: Value) -> list[int]:
+        return destinations(self._resolver, state, pointer)
+
+    def return_targets(self, state: State, pointer: Value) -> list[int]:
+        return destinations(self._resolver, state, pointer)
 
     def _finish(self, entry: int, paths: Paths) -> Paths:
         """The paths are at blocks of the graph from that entry."""
@@ -417,7 +423,8 @@ class Walker:
         if isinstance(last.target, int):
             targets = [last.target]
         else:
-            targets = destinations(self._resolver, state, state.registers[last.target])
+            find = self.return_targets if last.flow == "return" else self.jump_targets
+            targets = find(state, state.registers[last.target])
         for observer, target in itertools.product(context.observers, targets):
             observer.transfer(target)
         if last.flow == "return":
@@ -429,6 +436,8 @@ class Walker:
         log.calls[block.start] = targets
         for target in targets:
             own = state if len(targets) == 1 else self._bound_for(state, state.registers[str(last.target)], target)
+            if len(targets) > 1 and last.flow == "jump" and last.target in context.arch.registers:
+                own.registers[str(last.target)] = context.layout.address(target)  # hardened code checks that
             if not self.program.is_stub(site):
                 context.caller = site
             if last.flow == "call":

@@ -119,9 +119,9 @@ class SpecialCall:
                 doubts.update(own)
                 return outcomes
             context.budget.limit = budget
-        return run_model(self._function, self._fill, state)
+        return run_model(self._function, self.fill, state)
 
-    def _fill(self, call: Call) -> None:
+    def fill(self, call: Call) -> None:
         assert self.source
         call.access.fill(
             call.state, call.argument(self.source.buffer), call.length(self.source.length), anything(64, True)

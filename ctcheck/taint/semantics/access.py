@@ -25,6 +25,8 @@ _LARGEST_IMPORT = 1 << 31
 
 
 class Access:
+    may_release = True
+
     def __init__(self, context: Context) -> None:
         self.context = context
         self.resolver = Resolver(context)

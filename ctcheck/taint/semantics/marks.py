@@ -72,7 +72,7 @@ def mark_bits(access: Access, state: State, pointer: Value, shadow: Value, size:
     constraints = state.constraints
     if access.summary(state, shadow, size) == 0:
         mark_public(access, state, pointer, size, by)
-    elif not isinstance(size, int) or size > tuning.LONGEST_SHADOW:
+    elif not isinstance(size, int) or size > tuning.LONGEST_SHADOW or not access.may_release:
         mark_secret(access, state, pointer, size)
     else:
         access.context.log.made_secrets = True

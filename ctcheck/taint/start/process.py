@@ -128,7 +128,7 @@ class Process:
     @property
     def _is_all_watched(self) -> bool:
         """A wrong path may part from any branch of the contract's calls, so none of those is set-up."""
-        return bool(getattr(self._subject.program.settings, "speculation", False))
+        return self._subject.program.settings.speculation
 
     def _first_state(self, context: Context) -> State:
         state = self._entry.first_state()
