@@ -34,14 +34,22 @@ def examine(subject: Subject) -> Row | None:
         return None
     words, limit = ("--no-witnesses", *subject.words), MOST_TIMES * MOST_SECONDS
     further = {option: run("verify", option, *words, seconds=limit) for option in KINDS}
-    cells = (f"{each.result['verdict']:12} {len(each.result['findings']):3} {each.seconds:5.2f} s" for each in further.values())
+    cells = (
+        f"{each.result['verdict']:12} {len(each.result['findings']):3} {each.seconds:5.2f} s"
+        for each in further.values()
+    )
     doubts = "; ".join(each["reason"] for one in further.values() for each in one.result["doubts"][:1])
-    print(f"{plain.seconds:5.2f} s | {' | '.join(cells)} | {subject.arch} {plain.result['function']}  {doubts}", flush=True)
+    print(
+        f"{plain.seconds:5.2f} s | {' | '.join(cells)} | {subject.arch} {plain.result['function']}  {doubts}",
+        flush=True,
+    )
     return Row(subject, plain, further)
 
 
 def table(rows: Sequence[Row]) -> None:
-    print("\n| Option | Verdict | Checks | Findings | Median times | Most times | Times in all |\n|---|---|" + "--:|" * 5)
+    print(
+        "\n| Option | Verdict | Checks | Findings | Median times | Most times | Times in all |\n|---|---|" + "--:|" * 5
+    )
     for option in KINDS:
         for verdict in (*Counter(row.further[option].result["verdict"] for row in rows), "any"):
             pairs = [(row.plain, row.further[option]) for row in rows]
@@ -66,13 +74,18 @@ def confirm(rows: Sequence[Row], option: str, count: int) -> None:
         witness, place = finding["witness"], finding["location"]
         runners[witness["runner"] if witness else "no witness"] += 1
         shown = witness["observed"][0] if witness else "no witness"
-        print(f"{subject.arch} {results[subject]['function']}: {place['function']}+{place['offset']:#x}: {shown}", flush=True)
+        print(
+            f"{subject.arch} {results[subject]['function']}: {place['function']}+{place['offset']:#x}: {shown}",
+            flush=True,
+        )
     print(dict(runners))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("-k", default="", metavar="TEXT", help="only where architecture, library and contract hold each word")
+    parser.add_argument(
+        "-k", default="", metavar="TEXT", help="only where architecture, library and contract hold each word"
+    )
     parser.add_argument("--every", type=int, default=1, metavar="N", help="only every Nth check")
     parser.add_argument("--sample", type=int, default=20, help="findings of each kind to confirm")
     parser.add_argument("--jobs", type=int, default=1)
