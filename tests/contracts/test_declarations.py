@@ -111,6 +111,21 @@ def test_a_convention_that_gcc_does_not_record(tmp_path, level):
     )
 
 
+def test_short_numbers_in_gos_assembly(tmp_path):
+    (tmp_path / "go.mod").write_text("module packed\n")
+    (tmp_path / "main.go").write_text("package main\nfunc f(a, b uint32)\nfunc main() { f(1, 2) }\n")
+    (tmp_path / "f.s").write_text("TEXT \u00b7f(SB),4,$0-8\nMOVL b+4(FP), AX\nTESTL AX, AX\nJEQ 2(PC)\nINCL AX\nRET\n")
+    toolchain.run("env", "GOARCH=amd64", "go", "build", "-o", "packed", ".", cwd=tmp_path)
+    assert_outcomes(
+        tmp_path / "packed",
+        {
+            "main.f.abi0(public a, secret b)": "inconclusive main.f.abi0 seems to take a number that is shorter",
+            "main.f.abi0(public a: u32, secret b: u32)": "leak",
+            "main.f.abi0(secret a: u32, public b: u32)": "proved",
+        },
+    )
+
+
 STRUCTURES = """
 struct pair { long a, b; };
 struct halves { unsigned a, b; };

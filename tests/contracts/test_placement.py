@@ -1,14 +1,20 @@
 """The place of each argument, against what compilers do."""
 
+import itertools
 import os
+import re
+from contextlib import suppress
+from random import Random
 
 import pytest
 
 from ctcheck import toolchain
+from ctcheck.audit.audit import audit
 from ctcheck.binary.image import load
 from ctcheck.contract import parse
 from ctcheck.errors import InputError
 from ctcheck.execute.call import execute
+from ctcheck.target import Target
 from tests.contracts import signatures
 
 COUNT = int(os.environ.get("CTCHECK_SIGNATURES", 10))
@@ -71,3 +77,26 @@ def test_random_signatures(tmp_path, command):
 def test_random_signatures_in_the_other_convention(tmp_path, command, convention):
     functions = signatures.functions(range(COUNT), NARROW, attribute=f"__attribute__(({convention}))")
     assert_hashes_agree(built(tmp_path, command, functions), functions)
+
+
+@pytest.mark.parametrize("command", COMPILERS)
+def test_the_audit_of_random_signatures(tmp_path, command):
+    """With secrets and unknown numbers in place of about two thirds of the given values."""
+    functions, random, numbers = (
+        signatures.functions(range(COUNT // 3), COMPILERS[command]),
+        Random(0),
+        itertools.count(),
+    )
+    binary, returns = built(tmp_path, command, functions), 0
+
+    def unknown(match):
+        declared = match["bytes"] or f"y{next(numbers)}: {match['type']}"
+        return random.choice((match[0], f"secret {declared}", f"public {declared}"))
+
+    for function in functions:
+        text = re.sub(r"public (?P<bytes>[^=]+) = hex:\w+|\b\d+: (?P<type>u\d+)", unknown, function.contract)
+        with suppress(InputError):
+            report = audit(Target((binary,), parse(text.partition("->")[0])), 2, 20_000)
+            assert report.violations == [], text
+            returns += report.endings["it returns"]
+    assert returns

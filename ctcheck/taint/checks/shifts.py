@@ -4,8 +4,12 @@ With 32-bit words, a number that has no type may take two words, and so move all
 variadic function finds on the stack what the contract has put in registers. Either way, a word that the proof took as
 public may really hold an earlier argument that is secret. The proof stands if the code shows that nothing has moved,
 or if it also holds with each such word as unknown and as secret as any argument that could lie there.
+
+Go packs its arguments on the stack, so there an untyped number may be shorter than a word. A doubt follows if the code
+takes such a word apart.
 """
 
+import functools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -16,6 +20,7 @@ from ctcheck.contract import (
     Buffer,
     ByValue,
     Call,
+    Constant,
     Contract,
     Fixed,
     Inline,
@@ -48,6 +53,7 @@ class _Uses(Observer):
         self._context = context
         self.touched: set[tuple[int, str]] = set()
         self.read: set[tuple[int, str]] = set()  # before any path has written them
+        self.stack_ranges: set[tuple[int, int, int]] = set()  # from the stack pointer on entry
         self._written: set[tuple[int, str]] = set()
 
     def before(self, state: State, instruction: Instruction | None) -> None:
@@ -59,25 +65,29 @@ class _Uses(Observer):
         )
 
     def access(self, state: State, areas: Sequence[AccessRange], writing: bool) -> None:
-        if self._context.frames and len(areas) == 1 and isinstance(areas[0].region, regions.Argument):
-            self.touched.add((self._context.frames[0].function, areas[0].region.name))
+        if self._context.frames and len(areas) == 1:
+            function, region = self._context.frames[0].function, areas[0].region
+            if isinstance(region, regions.Argument):
+                self.touched.add((function, region.name))
+            elif region is self._context.layout.stack:
+                self.stack_ranges.add((function, areas[0].start - region.origin, areas[0].end - region.origin))
 
 
 def possible_shifts(subject: Subject, log: Log) -> Iterator[Note]:
     """For a proof that has no finding and no doubt."""
     contract, plan = subject.contract, Plan(2 * log.work + _SPARE_WORK)
     placements = [place_call(subject.program.image, call) for call in contract.calls]
-    if not any(each.guessed or each.may_be_variadic for each in placements):
-        return
-    uses: _Uses | None = None
+    observed = functools.cache(lambda: _observed(subject, plan))
     for number, (call, placement) in enumerate(zip(contract.calls, placements, strict=True)):
+        function = subject.entries[number]
+        if any(_is_taken_apart(function, offset, observed()) for offset in _packed_numbers(call, placement)):
+            reason = f"{call.function} seems to take a number that is shorter than a word. Give each number its type"
+            yield Note(f"{reason}, as in `public n: u32`", function)
+        if not (placement.guessed or placement.may_be_variadic):
+            continue
         if _blurred(contract, number, placement, min(placement.guessed, default=1)) == contract:
             continue
-        if uses is None:
-            [uses] = (
-                each for each in run(subject, plan, [_Uses], suspicious=False).observers if isinstance(each, _Uses)
-            )
-        first = _first_unsure(contract, number, placement, subject.entries[number], uses)
+        first = _first_unsure(contract, number, placement, function, observed())
         blurred = contract if first is None else _blurred(contract, number, placement, first)
         if blurred == contract or (blurred and _is_proved(subject._replace(contract=blurred), plan)):
             continue
@@ -88,7 +98,25 @@ def possible_shifts(subject: Subject, log: Log) -> Iterator[Note]:
             else f"if argument {(first or 0) + 1} of {call.function} has 64 bits, those after it lie elsewhere. Build "
             "with -g, or give each number its type, as in `secret x: u32`, `0: u64` or `NULL`"
         )
-        yield Note(reason, subject.entries[number])
+        yield Note(reason, function)
+
+
+def _observed(subject: Subject, plan: Plan) -> _Uses:
+    return next(each for each in run(subject, plan, [_Uses], suspicious=False).observers if isinstance(each, _Uses))
+
+
+def _packed_numbers(call: Call, placement: Placement) -> list[int]:
+    """In Go, the offset on the stack of each untyped number that another argument follows."""
+    numbers = [each for each in call.arguments if isinstance(each, Scalar | Constant | Returned | Loaded)]
+    stacked = [move for move in placement.moves if move.to is None and placement.plan.is_go]
+    return [move.offset for move in stacked[:-1] if move.source in numbers]
+
+
+def _is_taken_apart(function: int, offset: int, uses: _Uses) -> bool:
+    return any(
+        each == function and offset <= start < end <= offset + 8 and end - start < 8
+        for each, start, end in uses.stack_ranges
+    )
 
 
 def _is_proved(subject: Subject, plan: Plan) -> bool:
