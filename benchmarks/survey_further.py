@@ -73,7 +73,8 @@ def confirm(rows: Sequence[Row], option: str, count: int) -> None:
         finding = results[subject]["findings"][number]
         witness, place = finding["witness"], finding["location"]
         runners[witness["runner"] if witness else "no witness"] += 1
-        shown = witness["observed"][0] if witness else "no witness"
+        stray = (finding["speculation"] or {}).get("stray")
+        shown = witness["observed"][0] if witness else f"no witness{', ' + stray['action'] if stray else ''}"
         print(
             f"{subject.arch} {results[subject]['function']}: {place['function']}+{place['offset']:#x}: {shown}",
             flush=True,

@@ -24,9 +24,10 @@ from ctcheck.witness.confirmation import INTERPRETER
 from ctcheck.witness.inputs import CPU, PROCESSORS, RANDOM, Inputs, Shape, place_text
 from ctcheck.witness.trial import Trial
 
-_WINDOW = 4_000  # instructions on one wrong path
-_REPEATS = (1, 4, 24, 160)  # how often its branch goes wrong
-_OTHER_NUMBERS = (16, 1, 0, 200, 8, 24, 32, 4096, 1 << 32)
+_WINDOW = 3_000  # instructions on one wrong path
+_REPEATS = (1, 2, 4, 8, 16, 32, 64, 128)  # how often its branch goes the same way
+_OTHER_NUMBERS = (16, 1, 0, 200, 64, 8, 24, 32, 4096, 1 << 32)
+_FIRST_NUMBER = 67  # a length with a part of a block at its end
 _PER_STEP = 3  # what an instruction on a wrong path costs, in those on the right one
 
 
@@ -138,7 +139,7 @@ class _Mispredicting(Trial):
                 turns = Counter[int]()
                 with suppress(StopError):
                     self._follow(_Way(branch, side, repeats, alone), list(returns), turns)
-            if max(turns.values(), default=0) < repeats:
+            if turns[branch] <= repeats:
                 break
         self.registers, self.memory, self._caller = kept
 
@@ -164,13 +165,13 @@ class _Mispredicting(Trial):
                 address = self._forced(way, last, address, facts, turns)
 
     def _forced(self, way: _Way, branch: int, right: int, facts: _Facts, turns: Counter[int]) -> int:
-        """A loop is kept from ending, and any other branch is turned."""
-        if branch == way.address:
-            wrong = way.side
-        else:
-            wrong = facts.sides[1] if facts.sides[1] <= branch else sum(facts.sides) - right
-        turns[branch] += wrong != right
-        return wrong if turns[branch] <= way.repeats else right
+        """A loop runs on for so many rounds, and is then made to end. Any other branch is turned so often."""
+        turns[branch] += 1
+        if branch != way.address:
+            return sum(facts.sides) - right if turns[branch] <= way.repeats else right
+        if turns[branch] == way.repeats + 1 and way.repeats > 1:
+            return sum(facts.sides) - way.side
+        return way.side if turns[branch] <= way.repeats else right
 
     def _note(self, number: int, way: _Way, path: int, block: Block, seen: tuple[int, ...], position: int) -> None:
         self.visits.append((block, seen))
@@ -209,13 +210,19 @@ def replayed(target: Target, shape: Shape, inputs: Sequence[Inputs], finding: Fi
 def _attempts(shape: Shape, asks: list[bool]) -> Iterator[tuple[tuple[Inputs, Inputs], bool]]:
     """Usual numbers first. Then other processors if the code `asks`, and indices that differ from the lengths."""
     random, contract = Random(0), shape.contract
-    for start in list(variations.starting_points(shape, random))[:1]:
+    for usual in list(variations.starting_points(shape, random))[:1]:
         public = [scalar for scalar in contract.scalars if not scalar.secret]
         lengths = {name for buffer in contract.buffers for name, _ in buffer.size.terms}
         varied = [each for each in public if each.name not in lengths] or public
         others = [{each.name: min(number, each.maximum) for each in varied} for number in _OTHER_NUMBERS if varied]
+        start = {**usual, **{each.name: min(_FIRST_NUMBER, each.maximum) for each in public}}
         processors = [{CPU: cpu} for cpu in range(1, len(PROCESSORS))]
-        for change, thorough in (({}, False), ({}, True), *((each, False) for each in (*processors, *others))):
+        for change, thorough in (
+            ({}, False),
+            *((each, False) for each in processors),
+            ({}, True),
+            *((each, False) for each in others),
+        ):
             if shape.fits(first := shape.tidied({**start, **change, RANDOM: 0})) and (asks[0] or CPU not in change):
                 second = shape.tidied(variations.random_secrets(shape.fields(first), first, random))
                 yield (first, second), thorough
@@ -226,7 +233,7 @@ def _parted(first: _Mispredicting, second: _Mispredicting) -> dict[int, Witness]
     for key, mine in first.shown.items():
         number, _, way, _ = key
         if number not in found and (theirs := second.shown.get(key, mine)).value != mine.value:
-            times = f" {way.repeats} times" * (way.repeats > 1)
+            times = f" for {way.repeats} rounds" * (way.repeats > 1)
             when = f" once {place_text(first.image, way.address)} has gone wrong{times}"
             when += "" if way.alone else ", and so have the branches that the findings name,"
             words = first.shape.text(first.inputs), second.shape.text(second.inputs)

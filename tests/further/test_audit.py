@@ -100,7 +100,7 @@ def test_random_assembly_fits_both_claims(compile_source, arch, monkeypatch):
     assert sum(report.endings["its wrong path returns"] for report in reports) > 0
 
 
-@pytest.mark.parametrize("command", [X86])
+@pytest.mark.parametrize("command", [X86, ARM])
 def test_hardened_code_fits_the_claims(built, command):
     binary = built(HERE / "speculation/shapes.c", f"{command} -O2 -mspeculative-load-hardening")
     contract = "sum_rows(public slots[n], public n, secret k[1])"

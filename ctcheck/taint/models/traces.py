@@ -95,4 +95,5 @@ class Traces(Observer):
                 if context.blame:
                     context.blame.stored(state, region, end - SAVED_BYTES, SAVED_BYTES, ANY_WORD, 0)
                 return
-        context.doubt("this may save a secret on the stack, at a place that is not known")
+        if context.blame:
+            context.doubt("this may save a secret on the stack, at a place that is not known")

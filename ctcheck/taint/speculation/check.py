@@ -140,7 +140,8 @@ def _walk(
     context.blame = None
     stack, end = context.layout.stack, context.layout.stack.end
     try:
-        WrongWalker(context, barriers, forks).walk()
+        for call in forks.calls.values():
+            WrongWalker(context, barriers, forks.entries).walk(call)
     except BudgetSpentError:
         log.is_spent = True
     stack.end = end  # other runs may share it

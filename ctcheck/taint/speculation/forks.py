@@ -16,6 +16,7 @@ from ctcheck.taint.domains.frames import Frame
 from ctcheck.taint.domains.linear import Linear, Number
 from ctcheck.taint.domains.regions import ANY_WORD
 from ctcheck.taint.domains.state import Paths, State
+from ctcheck.taint.domains.values import secret_bits
 from ctcheck.taint.fixpoint.footprint import Footprint
 from ctcheck.taint.fixpoint.loops import Loop
 from ctcheck.taint.fixpoint.operands import Accesses
@@ -114,11 +115,11 @@ class ForkingWalker(Walker):
     ) -> list[tuple[int, State]]:
         assert isinstance(last.target, int)
         sides, other = super()._sides(graph, block, last, state, loop), {block.end: last.target, last.target: block.end}
-        if state.is_shadowed or self._outside or block.end == last.target:
+        if state.is_shadowed or block.end == last.target:
             return sides
         self.context.effects += 1
-        if any(isinstance(each, Footprint | Accesses) for each in self.context.observers):
-            return sides  # this attempt at a summary has now failed, and the call will be made anew
+        if self._outside or any(isinstance(each, Footprint | Accesses) for each in self.context.observers):
+            return sides  # any attempt at a summary has now failed, and the call will be made anew
         here, entry, branch = self._activation(), graph.order[0], self.context.address
         masked = [side for side in other if self._reads_flags(graph, side)]
         here.joins[branch] += 1
@@ -141,7 +142,8 @@ class ForkingWalker(Walker):
         """Each value that the flags of a branch can have if it should go that way. A mask is made from them."""
         steps = [step[6] for step in block.by_instruction[-1].steps if step[1] not in self.context.arch.registers]
         used = {block.last.condition, *(name for op in steps for name in op.args)}
-        choices = {name: self._values_of(state, name) for name in self.context.arch.flags if name in used}
+        public = (name for name in self.context.arch.flags if name in used and not secret_bits(state.registers[name]))
+        choices = {name: self._values_of(state, name) for name in public}
         for values in itertools.product(*choices.values()):
             known: dict[Operand, int] = dict(zip(choices, values, strict=True))
             for kind, width, out, args, lane in steps:
@@ -171,7 +173,7 @@ class ForkingWalker(Walker):
     def _activation(self) -> Activation:
         level, end = self.calls, self.context.stack.arguments_end
         for frame in self.context.frames:
-            key = frame.function, frame.call_site, frame.base, end
+            key = frame.function, frame.call_site, frame.base, frame.result, end
             found = level.get(key) or level.setdefault(key, Activation(frame, end))
             if found.frame.registers != frame.registers:
                 pairs = zip(found.frame.registers, frame.registers, strict=True)

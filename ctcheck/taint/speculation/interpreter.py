@@ -23,6 +23,8 @@ _DEEPEST_STACK = 1 << 20  # a frame that may reach further has left the stack
 
 
 class WrongInterpreter(Interpreter):
+    is_loading = False  # whether the code at hand has really run long before, when the program was loaded
+
     def __init__(self, context: Context, barriers: Barriers) -> None:
         super().__init__(context, WrongAccess(context))
         self._barriers = barriers
@@ -31,10 +33,11 @@ class WrongInterpreter(Interpreter):
 
     @override
     def run_block(self, block: Block, state: State, names_secrets: bool = False) -> None:
-        if (part := self._barriers.up_to_one(block)) is None:
+        if self.is_loading or (part := self._barriers.up_to_one(block)) is None:
             super().run_block(block, state, names_secrets)
             return
         self.context.block = part
+        self.context.effects += 1
         super().run_block(part, state, names_secrets)
         raise PathEndedError
 

@@ -1,9 +1,12 @@
 """Follows wrong paths. They take both sides of every branch, learn nothing from any, and meet only each other."""
 
+from collections.abc import Mapping
+
 from ctcheck.code.graph import Graph
 from ctcheck.isa.ir import Meaning
 from ctcheck.taint.blocks import Block
 from ctcheck.taint.context import Context
+from ctcheck.taint.domains.bits import anything
 from ctcheck.taint.domains.linear import Linear
 from ctcheck.taint.domains.secrets import only_outcome
 from ctcheck.taint.domains.state import Paths, State, each_of
@@ -14,7 +17,7 @@ from ctcheck.taint.models.special import SpecialCall
 from ctcheck.taint.speculation import override
 from ctcheck.taint.speculation.access import is_void
 from ctcheck.taint.speculation.barriers import Barriers
-from ctcheck.taint.speculation.forks import Activation, ForkingWalker
+from ctcheck.taint.speculation.forks import Activation
 from ctcheck.taint.speculation.interpreter import WrongInterpreter
 from ctcheck.taint.speculation.memory import WrongMemory
 
@@ -26,29 +29,37 @@ RETURNS_HOLD = "A return goes where it was predicted to, even if a stray store h
 class WrongWalker(Walker):
     interpreter: WrongInterpreter
 
-    def __init__(self, context: Context, barriers: Barriers, forks: ForkingWalker) -> None:
+    def __init__(self, context: Context, barriers: Barriers, entries: Mapping[int, int]) -> None:
         super().__init__(context, WrongInterpreter(context, barriers))
-        self._forks = forks
+        self._entries = entries  # of the function around each call site
 
-    def walk(self) -> None:
-        """Every wrong path of every call. Failures stay on them, and exceptions are followed last."""
+    def walk(self, call: Activation) -> None:
+        """Every wrong path of one of the contract's calls. Failures stay on them, and exceptions are followed last."""
         context, stack = self.context, self.context.layout.stack
-        for call in self._forks.calls.values():
-            context.stack.arguments_end, context.generation = call.arguments_end, 1
-            spilled = len(self.program.convention.arguments) + 2 if context.image.is_go else 0  # with its results
-            stack.end = stack.origin + call.arguments_end + spilled * context.layout.word  # the rest is the caller's
-            ends = each_of(self._walk(call))
-            while context.detours:
-                ends += each_of(self.follow(context.detours.popleft()))
-            for note in filter(None, (state.unmodelled for _, state in ends)):
-                context.doubt(*note)
+        context.stack.arguments_end, context.generation = call.arguments_end, 1
+        spilled = len(self.program.convention.arguments) + 2 if context.image.is_go else 0  # with its results
+        stack.end = stack.origin + call.arguments_end + spilled * context.layout.word  # the rest is the caller's
+        ends = each_of(self._walk(call))
+        while context.detours:
+            for _, state in each_of((detour := context.detours.popleft()).paths):
+                self._restore_from_stack(state)
+            ends += each_of(self.follow(detour))
+        for note in filter(None, (state.unmodelled for _, state in ends)):
+            context.doubt(*note)
+
+    def _restore_from_stack(self, state: State) -> None:
+        """The unwinder finds the callers' registers where a stray store may have reached them."""
+        if (word := state.memory.spreads.get(self.context.layout.everywhere)) is not None:
+            for name in self.program.preserved:
+                is_secret = bool(secret_bits(word) | secret_bits(state.registers[name]))
+                state.registers[name] = anything(self.context.arch.registers[name], is_secret, pointer=True)
 
     def _walk(self, call: Activation) -> Paths:
         """The wrong paths that start in those calls, or in their callees, up to where they return."""
         self.context.frames.append(call.frame)
         by_entry, outcomes = dict[int, Paths](), Paths()
         for callee in call.callees.values():
-            entry = self._forks.entries[callee.frame.call_site or 0]
+            entry = self._entries.get(callee.frame.call_site or 0, call.frame.function)
             for destination, state in each_of(self._walk(callee)):
                 if destination in self._graph(entry).position:
                     self.send(by_entry.setdefault(entry, {}), destination, state, self._graph(entry))
@@ -83,13 +94,22 @@ class WrongWalker(Walker):
         return self._run_model(target, special.fill, state)
 
     @override
+    def _implementations(self, target: int, state: State) -> list[int]:
+        """The `cpuid` in an IFUNC's resolver does not run on this path, and so does not end it."""
+        was_loading, self.interpreter.is_loading = self.interpreter.is_loading, True
+        try:
+            return super()._implementations(target, state)
+        finally:
+            self.interpreter.is_loading = was_loading
+
+    @override
     def _partner(self, states: list[State], key: int, state: State, graph: Graph | None) -> State | None:
         """A stack pointer that carries a mask stays apart from one that does not, or both would be lost."""
         return next((each for each in states if self._carries_mask(each) == self._carries_mask(state)), None)
 
     def _carries_mask(self, state: State) -> bool:
         pointer = state.registers[self.context.arch.stack_pointer]
-        return isinstance(pointer, int | Linear) and self.context.stack.depth_of(pointer) is None
+        return isinstance(pointer, int | Linear) and is_void(pointer, state.constraints)
 
     @override
     def _move_on(self, graph: Graph, block: Block, state: State, paths: Paths, loop: Loop | None) -> None:

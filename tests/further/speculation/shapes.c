@@ -30,6 +30,8 @@ NOINLINE static uint8_t slot(const uint8_t *slots, size_t i) { return slots[i]; 
 // expect leak:speculative | across_calls(public slots[n], public n, public i, secret k[1]) | with clang --target=thumbv6m-none-eabi -O2
 // expect proved | across_calls(public slots[n], public n, public i, secret k[1]) | with clang --target=x86_64-linux-gnu -O2 -mspeculative-load-hardening
 // expect proved | across_calls(public slots[n], public n, public i, secret k[1]) | with clang --target=x86_64-linux-gnu -O0 -mspeculative-load-hardening
+// expect proved | across_calls(public slots[n], public n, public i, secret k[1]) | with clang --target=aarch64-linux-gnu -O2 -mspeculative-load-hardening
+// expect proved | across_calls(public slots[n], public n, public i, secret k[1]) | with clang --target=aarch64-linux-gnu -O0 -mspeculative-load-hardening
 // expect proved | across_calls(public slots[n], public n, public i, secret k[1]) | with clang --target=x86_64-windows-msvc -O2 -mspeculative-load-hardening
 int across_calls(const uint8_t *slots, size_t n, size_t i) { return i < n ? row(slot(slots, i)) + 1 : 0; }
 
@@ -66,6 +68,7 @@ int masked_too_wide(const uint8_t *slots, size_t i) { return i < 20 ? row(slots[
 
 // expect leak:speculative | sum_rows(public slots[n], public n, secret k[1]) | with clang --target=x86_64-linux-gnu -O1
 // expect proved | sum_rows(public slots[n], public n, secret k[1]) | with clang --target=x86_64-linux-gnu -O2 -mspeculative-load-hardening
+// expect proved | sum_rows(public slots[n], public n, secret k[1]) | with clang --target=aarch64-linux-gnu -O2 -mspeculative-load-hardening
 int sum_rows(const uint8_t *slots, size_t n) {
     int total = 0;
     for (size_t i = 0; i < n; i++) {
@@ -88,6 +91,7 @@ NOINLINE static void mix(uint32_t out[16], const uint32_t in[16]) {
 
 // expect possible:speculative | stream(out c[n], secret m[n], public n, secret k[64] align 4) | with x86_64-linux-gnu-gcc -O1
 // expect proved | stream(out c[n], secret m[n], public n, secret k[64] align 4) | with clang --target=x86_64-linux-gnu -O2 -mspeculative-load-hardening
+// expect proved | stream(out c[n], secret m[n], public n, secret k[64] align 4) | with clang --target=aarch64-linux-gnu -O2 -mspeculative-load-hardening
 void stream(uint8_t *c, const uint8_t *m, size_t n, uint32_t *k) {
     uint32_t block[16];
     for (size_t i = 0; i < n; i++) {
