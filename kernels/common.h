@@ -35,6 +35,21 @@ static inline uint64_t opaque(uint64_t value) {
     return value;
 }
 
+/* A mispredicted loop runs too many rounds, and its stores then reach other variables or the return address. Each loop
+ * that stores by its counter therefore has one of these two. `ctcheck verify --kernels` checks that none is missing. */
+
+/* The same index, which must be below `count`, a power of two. The mask stays in the machine code. */
+static inline size_t confined(size_t index, size_t count) { return opaque(index) & (count - 1); }
+
+/* Nothing after this starts until every branch before it is resolved. */
+static inline void speculation_barrier(void) {
+#if defined(__x86_64__)
+    __asm__ volatile("lfence" ::: "memory");
+#else
+    __asm__ volatile("dsb sy\n isb" ::: "memory");
+#endif
+}
+
 /* Both architectures are little-endian and allow unaligned words. */
 static inline uint64_t load_word(const uint8_t *bytes) {
     uint64_t word;

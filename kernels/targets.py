@@ -14,6 +14,7 @@ from ctcheck.kernels.catalog import (
     OPERATIONS,
     SHARED,
     VARIANTS,
+    Kernel,
     Variant,
     variants_of,
 )
@@ -87,7 +88,8 @@ def needs_avx512(label: str) -> bool:
 def _secret_handling(arch: str) -> list[Target]:
     """Every length is covered, under the policy that allows only data-independent-time instructions.
 
-    The public functions wipe what the routines inside them leave behind.
+    The public functions wipe what the routines inside them leave behind. Their wrong paths are followed through the
+    dispatch, which covers those of every variant.
     """
     interface = [kernel for kernel in INTERFACE if kernel.handles_secrets]
     contracts = [
@@ -101,9 +103,12 @@ def _secret_handling(arch: str) -> list[Target]:
         *((f"{arch} dispatch", kernel, None) for kernel in interface),
     ]
     binaries = (built(arch) / STATIC,)
+
+    def settings(label: str, kernel: Kernel) -> Settings:
+        is_public = kernel in interface
+        return Settings(policy="dit", wiped=is_public, speculation=not is_public or label.endswith("dispatch"))
+
     return [
-        Target(
-            binaries, parse(kernel.contract(symbol)), label, settings=Settings(policy="dit", wiped=kernel in interface)
-        )
+        Target(binaries, parse(kernel.contract(symbol)), label, settings=settings(label, kernel))
         for label, kernel, symbol in contracts
     ]

@@ -32,7 +32,7 @@ NOINLINE static void join_lanes(point *result, const addends *q) {
     spread(sum.limb, &ONE, &ZERO, &ONE, &ZERO);
     for (unsigned lane = 0; lane < AHEAD; lane++) spread_lane(&each[lane], q, lane);
     for (unsigned lane = 0; lane < LANES; lane++) {
-        if (lane + AHEAD < LANES) spread_lane(&each[lane + AHEAD], q, lane + AHEAD);
+        if (lane + AHEAD < LANES) spread_lane(&each[confined(lane + AHEAD, LANES)], q, lane + AHEAD);
         spread_add(&sum, &each[lane]);
     }
     coordinate_of(&result->x, &sum, X);

@@ -18,6 +18,7 @@ NOINLINE static void ladders_in_lanes(fraction results[LANES], const uint8_t *sc
     lanes_scratch scratch;
     number swaps[LANES], u;
     for (unsigned lane = 0; lane < LANES; lane++) {
+        speculation_barrier();
         size_t offset = lane < count ? 32 * lane : 0;
         load_swaps(&swaps[lane], scalars + offset);
         load_u_coordinate(&u, points + offset);
@@ -33,6 +34,7 @@ NOINLINE static void ladders_in_lanes(fraction results[LANES], const uint8_t *sc
         lanes_ladder_step(&state, bits, &scratch);
     }
     for (unsigned lane = 0; lane < LANES; lane++) {
+        speculation_barrier();
         get_lane(&results[lane].x, &state.x2, lane);
         get_lane(&results[lane].z, &state.z2, lane);
     }

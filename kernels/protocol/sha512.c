@@ -26,7 +26,7 @@ static inline uint64_t last_word(const uint8_t *message, size_t length) {
 void sha512(uint8_t digest[64], const number *prefix, size_t prefix_count, const uint8_t *message, size_t length) {
     uint64_t state[8] = SHA512_START, buffer[BLOCK_WORDS], last = last_word(message, length);
     size_t first = 4 * prefix_count, end = first + length / 8, total = 32 * prefix_count + length;
-    for (size_t i = 0; i < prefix_count; i++) store_number((uint8_t *)&buffer[4 * i], &prefix[i]);
+    for (size_t i = 0; i < prefix_count; i++) store_number((uint8_t *)&buffer[4 * confined(i, BLOCK_WORDS / 4)], &prefix[i]);
     for (size_t start = 0; start <= end + LENGTH_WORDS; start += BLOCK_WORDS) {
         const uint8_t *block = (const uint8_t *)buffer;
         if (start && start + BLOCK_WORDS <= end) {
@@ -35,7 +35,7 @@ void sha512(uint8_t digest[64], const number *prefix, size_t prefix_count, const
 #pragma clang loop unroll(disable)
             for (size_t at = start ? start : first; at < start + BLOCK_WORDS; at++) {
                 uint64_t word = at < end ? load_word(message + 8 * (at - first)) : at == end ? last : 0;
-                buffer[opaque(at) % BLOCK_WORDS] = word;
+                buffer[confined(at, BLOCK_WORDS)] = word;
             }
             if (end + LENGTH_WORDS < start + BLOCK_WORDS) { /* the length in bits fits this block */
                 buffer[BLOCK_WORDS - 2] = __builtin_bswap64(total >> 61);

@@ -74,14 +74,15 @@ void sha512_compress(uint64_t state[8], const uint8_t block[SHA512_BLOCK]) {
     size_t start = 0;
 #pragma clang loop unroll(disable)
     for (; start < ROUNDS - AHEAD; start += AHEAD) {
+        size_t at = confined(start, ROUNDS - AHEAD) & -(size_t)AHEAD;
 #pragma clang loop unroll(full)
         for (size_t i = 0; i < AHEAD; i++) {
             if (i % 2 == 0) {
-                size_t later = start + i + AHEAD;
+                size_t later = at + i + AHEAD;
                 w[i / 2] = extended(w, i / 2);
                 store_pair(inputs + later, w[i / 2] + pair_at(constants + later));
             }
-            run_round(v, &b_xor_c, inputs[start + i]);
+            run_round(v, &b_xor_c, inputs[at + i]);
         }
     }
 #pragma clang loop unroll(disable)

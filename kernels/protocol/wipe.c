@@ -25,6 +25,7 @@ static inline void clear_vector_registers(void) {
         _Pragma("clang loop unroll(disable)") for (int row = 0; row < kilobytes * 8; row++) { \
             for (int i = 0; i < 8; i++) area[row][i] = (vector){0, 0};                        \
         }                                                                                     \
+        speculation_barrier();                                                                \
         (void)area;                                                                           \
     }
 

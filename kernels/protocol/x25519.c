@@ -62,6 +62,7 @@ NOINLINE static uint64_t divide_all(uint8_t *quotients, fraction chunk[CHUNK], s
     uint64_t any_zero = 0;
     for (size_t i = count; i--;) {
         fraction *u = slot(chunk, i, 1);
+        speculation_barrier();
         any_zero |= store_quotient(quotients + 32 * i, &u->x, &product);
         field_mul(&product, &product, &u->z);
     }
