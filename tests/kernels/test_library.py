@@ -115,13 +115,16 @@ def test_every_secret_handling_function_is_a_target_under_the_strict_policy():
             assert (variant.label, variant.symbol(kernel.operation)) in covered
             assert (f"{variant.arch} dispatch", f"ct25519_{kernel.operation}") in covered
     assert {target.settings.policy for target in targets} == {"dit"}
+    assert all(each.settings.wiped and each.settings.speculation for each in targets if "dispatch" in each.label)
 
 
 def test_kernels_are_constant_time(ctcheck):
-    done = ctcheck("verify", "--kernels", "--format", "json")
-    assert [result["verdict"] for result in json.loads(done.stdout)["results"]] == ["proved"] * len(
-        kernel_targets("verify")
-    )
+    """`make verify` also follows the wrong paths of every public function, which takes a minute."""
+    names = {target.contract.function for target in kernel_targets("verify") if "dispatch" not in target.label}
+    done = ctcheck("verify", "--kernels", "--format=json", *(f"--only={name}" for name in (*names, "ct25519_x25519")))
+    results = json.loads(done.stdout)["results"]
+    assert {result["verdict"] for result in results} == {"proved"}
+    assert {result["function"] for result in results} > names
 
 
 def test_memcheck_leaves_out_what_valgrind_cannot_run(monkeypatch):

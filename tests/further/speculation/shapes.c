@@ -63,6 +63,34 @@ int masked(const uint8_t *slots, size_t i, size_t j) {
     return total;
 }
 
+// expect proved | value_masked(public slots[n], public n, public i, secret k[1]) | with clang --target=x86_64-linux-gnu -O2
+// expect proved | value_masked(public slots[n], public n, public i, secret k[1]) | with clang --target=riscv32 -O2
+// expect proved | value_masked(public slots[n], public n, public i, secret k[1]) | with clang --target=thumbv7em-none-eabi -O2
+int value_masked(const uint8_t *slots, size_t n, size_t i) {
+    if (i >= n) return 0;
+    __asm__ volatile("" : "+r"(i));
+    size_t mask = -(size_t)(i < n);
+    __asm__("" : "+r"(mask));
+    return row(slots[i] & mask) + 1;
+}
+
+// expect possible:speculative | through_a_pointer(public slots[16], public i, secret k[1]) | with clang --target=x86_64-linux-gnu -O2 -mretpoline
+// expect proved | through_a_pointer(public slots[16], public i, secret k[1]) | with clang --target=x86_64-linux-gnu -O2 -mretpoline -mspeculative-load-hardening
+// expect proved | through_a_pointer(public slots[16], public i, secret k[1]) | with clang --target=x86_64-linux-gnu -O2 -mspeculative-load-hardening -mllvm -x86-slh-lfence
+// expect proved | through_a_pointer(public slots[16], public i, secret k[1]) | with clang --target=aarch64-linux-gnu -O2 -mspeculative-load-hardening
+int through_a_pointer(const uint8_t *slots, size_t i) {
+    uint8_t (*function)(uint8_t) = row;
+    __asm__ volatile("" : "+r"(function));
+    return i < 16 ? function(slots[i]) + 1 : 0;
+}
+
+#ifndef __clang__
+// expect proved | tracked(public slots[n], public n, public i, secret k[1]) | with aarch64-linux-gnu-gcc -O2 -mtrack-speculation
+int tracked(const uint8_t *slots, size_t n, size_t i) {
+    return i < n ? row(__builtin_speculation_safe_value(slots[i])) + 1 : 0;
+}
+#endif
+
 // expect leak:speculative | masked_too_wide(public slots[20], public i, secret k[1]) | with clang --target=x86_64-linux-gnu -O2
 int masked_too_wide(const uint8_t *slots, size_t i) { return i < 20 ? row(slots[below(i, 25)]) : 0; }
 
