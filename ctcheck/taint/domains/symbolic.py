@@ -178,8 +178,6 @@ def _arithmetic(kind: str, width: int, args: Sequence[Value], constraints: Const
         numbers[-1] = constraints.truncated(numbers[-1], width)
     if (total := as_sum(kind, numbers)) is not None:
         return constraints.wrapped(total, width)
-    if kind in ("and", "or") and has_pointer:  # hardened code masks its pointers, with what a branch has decided
-        numbers = [each if (known := constraints.constant(each)) is None else known for each in numbers]
     return _RULES[kind](constraints, width, *numbers) if kind in _RULES else None
 
 

@@ -10,6 +10,7 @@ from ctcheck.taint.blocks import BINARY, LOAD, NAME, NAMING_LOAD, PURE, SAVE, ST
 from ctcheck.taint.context import Context
 from ctcheck.taint.domains import secrets, symbolic
 from ctcheck.taint.domains.bits import Bits, field
+from ctcheck.taint.domains.constraints import Constraints
 from ctcheck.taint.domains.frames import Save
 from ctcheck.taint.domains.linear import WORD, Linear, Number, plus, split_base
 from ctcheck.taint.domains.ranges import AccessRange
@@ -142,6 +143,8 @@ class Interpreter:
                 value = symbolic.on_any_path(kind, width, numbers)
             if value is None:
                 self.context.budget.spent += tuning.SLOW_WORK
+                if kind in ("and", "or") and types == {Linear} and (args[0].pointer or args[1].pointer):
+                    args = _decided(args, state.constraints)
                 if (value := symbolic.by_rule(kind, width, lane, args, state.constraints)) is not None:
                     return value
                 args = tuple([plain(arg, state.constraints) for arg in args])
@@ -269,6 +272,11 @@ class Interpreter:
             )
         above_return_address = plus(frame.top, self.context.layout.word)
         return isinstance(value, Linear) and self.context.stack.canonical(value) == above_return_address
+
+
+def _decided(forms: Sequence[Linear], constraints: Constraints) -> tuple[Number, ...]:
+    """Hardened code masks its pointers with numbers that its branches have decided."""
+    return tuple(form if (known := constraints.constant(form)) is None else known for form in forms)
 
 
 def _region_holding(pointer: Linear, size: int) -> Region | None:
