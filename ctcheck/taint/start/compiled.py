@@ -38,6 +38,7 @@ class Code:
         self.steps = list(map(_succeeding, block.steps))
         self.may_fail = self.steps != block.steps
         self.cost, self.runs = len(block.instructions) // 2 + 1, 0
+        self.has_read_input = False  # in some call
         self.run: Callable[..., Any] | None = None
         self.return_address: Number = 0  # of a call, once that has been made
 

@@ -58,7 +58,7 @@ class SetUp:
         self.failures, self.flags = failures, flags
         self.codes: dict[int, Code | None] = {}  # None for what is not plain code
         self.blocks: dict[Block, None] = {}  # that have been run
-        self.with_input: set[int] = set()  # the blocks that have read a secret or another input
+        self.with_input: set[tuple[int | None, ...]] = set()  # where a block has read a secret or another input
         self.results: dict[Any, Any] = {}  # of operations, and where each plain pointer to code leads
         self.bases: dict[tuple[Value, int], tuple[Number, Number]] = {}  # of frames, by stack pointer and function
         self.path: Path | None = None  # that is being followed, unless the walker has taken over
@@ -95,7 +95,7 @@ class Path:
             code = codes[address] if address in codes else codes.setdefault(address, self._code_at(address))
             if code is None:
                 self._call_outside(address)
-            elif address in self._set_up.with_input:
+            elif code.has_read_input and self._place(address) in self._set_up.with_input:
                 self.on_input()
                 self._hand_over_here()
             elif self._has_input or state.restored or state.is_hooked or (code.may_fail and self._may_fail(address)):
@@ -109,6 +109,9 @@ class Path:
                 self._pause()
                 next_pause = budget.spent + tuning.WORK_PER_CHECKPOINT
         return self._outcomes
+
+    def _place(self, address: int) -> tuple[int | None, ...]:
+        return address, *(frame.call_site for frame in self._frames)
 
     def _code_at(self, address: int) -> Code | None:
         program = self._program
@@ -151,12 +154,14 @@ class Path:
                 if exact is not self._exact or not self._running or self._has_input:
                     return
             code = codes(self._address)
+            if code and code.has_read_input:
+                return
 
     def _go_on(self, code: Code) -> None:
         context, block = self._context, code.block
         if self._has_input:
-            self._set_up.with_input.add(block.start)
-            code.run = None
+            self._set_up.with_input.add(self._place(block.start))
+            code.has_read_input = True
         context.block, context.step = block, len(block.steps)
         if (target := self._following(block)) is not None:
             for observer in context.observers if self._is_observed else ():

@@ -140,7 +140,7 @@ class Process:
     def calls(self, context: Context, suspicious: bool, walker: Callable[[Context, Interpreter], Walker]) -> Calls:
         """A long set-up has passed the arguments that a call leaves out as public, so none of them is suspected."""
         first, log, interpreter = self._first, context.log, Interpreter(context, Access(context))
-        log.add(dataclasses.replace(first.log, returned=False, residues={}))
+        log.add(dataclasses.replace(first.log, returned=False, residues={}, dispatches={}))
         log.single_path, log.set_up = first.log.single_path, self._set_up.blocks
         log.is_suspicious = suspicious = suspicious and not self._is_long
         context.scalars, context.throws_own_types = first.scalars, first.throws_own_types
