@@ -5,12 +5,15 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ctcheck.binary.image import Image
+from ctcheck.binary.elf.needed import c_library
+from ctcheck.binary.image import Image, load
 from ctcheck.binary.linked import Linked
 from ctcheck.binary.objects import Object
 from ctcheck.binary.sections import Section
 from ctcheck.binary.unit import Unit
 from ctcheck.errors import InputError
+
+_OF_THE_TOOLCHAIN = "_"  # the linker or a compiler's runtime may define a name that starts so
 
 
 class Start(NamedTuple):
@@ -52,6 +55,18 @@ def start_of(image: Image, functions: Iterable[int]) -> Start:
         frozenset(units),
         tuple(_merged(each for unit in units for each in unit.set_by_runtime())),
     )
+
+
+def is_null(image: Image, address: int) -> bool:
+    """Whether it is that of a weak symbol which a program of just these files and the C library would not define."""
+    imported = image.import_at(address)
+    if not (imported and imported.weak) or imported.marks_section or image.definition_of(imported) is not None:
+        return False
+    if image.linker.objects or image.linker.archives:
+        path = c_library(image.arch, image.sysroot)
+        if path is None or (system := load((path,), image.sysroot)).arch != image.arch or system.defines(imported.name):
+            return False
+    return not image.missing_libraries and not imported.name.startswith(_OF_THE_TOOLCHAIN)
 
 
 def _needed_first(image: Image, units: Iterable[Linked | None], seen: set[Linked]) -> Iterator[Linked]:

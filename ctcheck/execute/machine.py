@@ -1,5 +1,6 @@
 """Runs functions of an image, block by block."""
 
+import functools
 import itertools
 import random
 from collections.abc import Sequence
@@ -68,7 +69,9 @@ class ConcreteMachine:
 
     def start(self, constructors: Sequence[int]) -> None:
         """Becomes a new process."""
-        self.host = Host(self)
+        from ctcheck.binary.start import is_null
+
+        self.host, self.memory.is_null = Host(self), functools.partial(is_null, self.image)
         for constructor in constructors:
             self.call_aside(constructor)
         self.visits.clear()

@@ -37,6 +37,7 @@ _NOTHING = Piece(0, 0, bytearray(), False)
 class Memory:
     def __init__(self, image: Image) -> None:
         self._image = image
+        self.is_null: Callable[[int], bool] | None = None  # of a weak import
         self._starts: list[int] = []
         self._allocations: dict[int, tuple[int, bytes]] = {}  # the size, and the bytes before the zeros
         self.pieces: dict[int, list[Piece]] = defaultdict(list)
@@ -126,6 +127,9 @@ class Memory:
         image = self._image
         if section := image.section_at(address):
             piece = _piece(address, section.start, section.end, section.writable, section.read)
+            for patch in section.patches(piece.start, piece.end) if self.is_null else ():
+                if self.is_null and self.is_null(patch.group) and piece.start <= patch.start <= piece.end - 8:
+                    _write_word(piece.data, patch.start - piece.start, 0)
             if section.understood(piece.start, piece.end - piece.start):
                 return piece
             if section.understood(address, 1):

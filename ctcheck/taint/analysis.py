@@ -95,6 +95,10 @@ class Analysis:
             log = self._run(plan)
         is_cut_short = self._is_cut_short(log)
         plans = _cases(plan, log) if (log.leaks if is_cut_short else any(log.faults) and not log.is_spent) else []
+        if self.subject.origin and plans:  # each case would repeat the set-up that follows a secret, so they come last
+            whole = self._refined(plan, log)
+            is_worth_it = any(whole[1].faults) and 1 < len(plans) < tuning.WORK_OF_CASES // (log.set_up_work + 1)
+            return (self._by_cases(plans, log) if is_worth_it else None) or self._concluded(*whole)
         by_cases = self._by_cases(plans, log) if len(plans) > 1 else None
         return by_cases or self._concluded(*self._refined(plan, log))
 
@@ -115,9 +119,12 @@ class Analysis:
     def _refined(self, plan: Plan, log: Log, cases: int = 1) -> tuple[Plan, Log]:
         """Each run is sound by itself, so the one with the least to report stands."""
         plan = plan._replace(named=frozenset(log.hints.named))
-        if any(log.faults) and not plan.is_careful:
+        if not any(log.faults):
+            return plan, log
+        if not plan.is_careful:
             plan, log = self._with_care(plan, log, cases)
-        plan, log = self._unrolled(plan, log, cases)
+        if any(log.faults):
+            plan, log = self._unrolled(plan, log, cases)
         if 0 < len(log.leaks) < tuning.MANY_LEAKS and log.hints.outermost - plan.loops:
             plan, log = self._longer(plan, log, log.hints.outermost, *OUTERMOST, cases)
         if log.leaks and not plan.names_secrets and self._is_worth_naming(log, cases):
@@ -131,7 +138,7 @@ class Analysis:
 
     def _with_care(self, plan: Plan, log: Log, cases: int, names_secrets: bool = False) -> tuple[Plan, Log]:
         budget = int(
-            self._scale * (tuning.CAREFUL_TIMES * log.work + tuning.CAREFUL_WORK // cases // (1 + 3 * names_secrets))
+            self._scale * (_times(tuning.CAREFUL_TIMES, log) + tuning.CAREFUL_WORK // cases // (1 + 3 * names_secrets))
         )
         careful = plan._replace(budget=budget, is_careful=True, names_secrets=names_secrets)
         return self._better(plan, log, careful, min(sum(log.faults), tuning.MANY_LEAKS))
@@ -147,7 +154,7 @@ class Analysis:
         return plan, log
 
     def _longer(self, plan: Plan, log: Log, loops: set[int], most: Cost, steps: int, cases: int) -> tuple[Plan, Log]:
-        budget = int(self._scale * (2 * log.work + steps // cases))
+        budget = int(self._scale * (_times(2, log) + steps // cases))
         return self._better(
             plan, log, plan._replace(budget=budget, loops=plan.loops | loops, cost=most), sum(log.faults)
         )
@@ -198,6 +205,11 @@ class Analysis:
 
     def _report(self, work: int, function: int) -> None:
         self.on_progress(min((self._spent + work) / self._budget, 1), self.program.variable_name(function))
+
+
+def _times(factor: int, log: Log) -> int:
+    """The work of a run that takes so many times as long, but for its set-up."""
+    return factor * (log.work - log.set_up_work) + log.set_up_work
 
 
 def _cases(plan: Plan, log: Log) -> list[Plan]:

@@ -109,6 +109,7 @@ class Log:
     flags: set[int] = field(default_factory=set)  # the words of writable data that they test
     steps: int = 0
     work: int = 0
+    set_up_work: int = 0  # the part of that which no other kind of run would do differently
     single_path: bool = True
     hints: Hints = field(default_factory=Hints)
     observers: list[Any] = field(default_factory=list)

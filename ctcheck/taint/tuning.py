@@ -91,6 +91,7 @@ RUNS_BEFORE_COMPILING = 12  # of a block
 WORK_PER_CHECKPOINT = 20_000
 MOST_KNOWN_FLAGS = 3  # bits of what the CPU can do, for each value of which set-up is followed by itself
 MOST_BLOCKS_TO_FORK = 6
+WORK_OF_CASES = 1_000_000  # on the set-up that they repeat
 MOST_UNSETTLED = 64  # new blocks of the heap
 MOST_HANDED_OVER = 2_000_000  # steps of a function's callees, after which its own loops may be widened too
 

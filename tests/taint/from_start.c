@@ -174,3 +174,10 @@ APART static int inner(const uint8_t *message, size_t length) {
     return memcpy(buffer, message, length), mix(buffer);
 }
 int copy_in(const uint8_t *message, size_t length) { return !!fetch("safe") + inner(message, length); }
+
+// Nothing defines the first, and the C library the second.
+// expect leak | by_weak_function(secret k[32])
+void slow_hook(void) __attribute__((weak));
+int getloadavg(double *, int) __attribute__((weak));
+int by_weak_hook(const uint8_t *key) { return slow_hook ? look_up(key) : mix(key); }
+int by_weak_function(const uint8_t *key) { return getloadavg ? look_up(key) : mix(key); }

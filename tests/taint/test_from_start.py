@@ -81,7 +81,7 @@ def test_the_command_states_its_assumptions_and_a_doubt_suggests_it(ctcheck, bui
     usual, first = (ctcheck("verify", binary, contract, *more) for more in ((), ("--from-start",)))
     assert (usual.returncode, first.returncode) == (3, 0)
     assert "--from-start" in usual.stdout
-    assert "an empty environment and no files" in first.stdout
+    assert "an empty environment, no files" in first.stdout
     assert "succeed in functions that read no secret" in first.stdout
 
 
@@ -99,3 +99,8 @@ def test_a_static_program_is_refused(built, tmp_path):
     (source := tmp_path / "main.c").write_text("int f(char *k) { return *k; } int main(void) {}")
     with pytest.raises(InputError, match="linked statically"):
         verify(target(built("x86_64 -static", source), "f(secret k[1])"))
+
+
+def test_a_weak_symbol_that_nothing_defines_is_null(ctcheck, built):
+    binary = built(f"{toolchain.host_arch()} -O2 -c -fPIC")
+    assert ctcheck("verify", "--from-start", binary, "by_weak_hook(secret k[32])").returncode == 0

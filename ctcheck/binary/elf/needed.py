@@ -66,6 +66,15 @@ def _candidates(name: str, user: User, program: User, sysroot: Path | None) -> I
     for unit in (user, program):
         yield unit.path.parent / name
         yield unit.path.resolve().parent / name
+    yield from _in_usual_folders(name, user.elf.arch, root)
+
+
+def c_library(arch: str, sysroot: Path | None) -> Path | None:
+    """The one that objects would be linked with."""
+    return next(filter(os.path.isfile, _in_usual_folders("libc.so.6", arch, system_root(arch, sysroot))), None)
+
+
+def _in_usual_folders(name: str, arch: str, root: Path | None) -> Iterator[Path]:
     for prefix in ("/usr/local", "", "/usr") if root else ():
-        for folder in (f"lib/{user.elf.arch}-linux-gnu", "lib64", "lib"):
+        for folder in (f"lib/{arch}-linux-gnu", "lib64", "lib"):
             yield files.under(root or Path(), f"{prefix}/{folder}/{name}")

@@ -263,6 +263,7 @@ class Layout:
         self.errno = Allocation(self, "errno", 4, 4, PUBLIC_WORD, 4)
         self.everywhere = Region(self, "any writable byte", 0)  # its spread is what stray stores have written
         self._kept: dict[tuple[str, object], Allocation] = {}
+        self.is_null: Callable[[int], bool] = lambda address: False  # of a weak import
         self.on_save_reached: Callable[[], None] = lambda: None
         # The parts of a range of writable data that may not hold what the file does.
         self.unknown_in: Callable[[Section, int, int], list[range]] = lambda section, start, end: [range(start, end)]
@@ -321,6 +322,8 @@ class Layout:
     def pointer_to(self, address: int, group: int) -> Number:
         """A weak import may be null."""
         imported, pointer = self.image.import_at(group), self.address(address, group)
+        if imported and imported.weak and self.is_null(group):
+            return address - group & WORD
         if imported and imported.weak:
             return fresh(anything(64, pointer=True), (0, 2 * self.highest), "choice", (address - group & WORD, pointer))
         return pointer

@@ -207,7 +207,7 @@ def _and(constraints: Constraints, width: int, a: Number, b: Number) -> Number |
     if isinstance(a, int):
         a, b = b, a
     if not isinstance(b, int):
-        return constraints.truncated(a, width) if a is b else None
+        return constraints.truncated(a, width) if a is b else _masked(constraints, width, a, b)
     if (moved := _on_known_bits(operator.and_, a, b, ~b & mask(width))) is not None:
         return constraints.truncated(moved, width)
     if isinstance(a, Linear) and is_truth(truth := constraints.truncated(subtract(0, a), width)):  # `a` is a mask
@@ -220,6 +220,15 @@ def _and(constraints: Constraints, width: int, a: Number, b: Number) -> Number |
     return subtract(constraints.wrapped(a, end), constraints.truncated(a, start) if start else 0)
 
 
+def _masked(constraints: Constraints, width: int, a: Number, b: Number) -> Number | None:
+    """If one of them is all ones or all zeros, as where Go takes a part of a slice, it chooses the other or 0."""
+    for chooser, chosen in ((a, b), (b, a)):
+        if is_truth(truth := constraints.truncated(subtract(0, chooser), width)):
+            result = _select(constraints, width, truth, chosen, 0)
+            return result if isinstance(result, int | Linear) else None
+    return None
+
+
 def _or(constraints: Constraints, width: int, a: Number, b: Number) -> Number | None:
     a, b = (b, a) if isinstance(a, int) else (a, b)
     if isinstance(b, int) and (moved := _on_known_bits(operator.or_, a, b, b)) is not None:
@@ -230,7 +239,11 @@ def _or(constraints: Constraints, width: int, a: Number, b: Number) -> Number | 
         return result
     if isinstance(b, int) and not b & b + 1:
         return constraints.truncated(plus(subtract(a, constraints.truncated(a, b.bit_length())), b), width)
-    return constraints.truncated(a, width) if a is b else None
+    if a is b:
+        return constraints.truncated(a, width)
+    least = max(window(constraints.range(each), width)[0] for each in (a, b))
+    is_test_for_null = least and all(isinstance(each, Linear) and each.pointer for each in (a, b))
+    return fresh(anything(width, pointer=True), (least, mask(width))) if is_test_for_null else None
 
 
 def with_high_bits(constraints: Constraints, kind: str, width: int, a: Number, b: int) -> Number | None:

@@ -124,6 +124,7 @@ class Path:
         context.block, self._set_up.blocks[block] = block, None
         context.log.assumptions.update(dict.fromkeys(block.assumptions))
         context.budget.spent += code.cost
+        context.log.set_up_work += code.cost
         if self._is_observed:  # on a copy, so that what they hear of the next block checks this one
             self._prepare_for_walker()
             self._walker.interpreter.run_block(block, self._state.copy())
@@ -140,11 +141,13 @@ class Path:
     def _run_compiled(self, code: Code | None, limit: int) -> None:
         """One block after another, for as long as each is compiled and nothing unusual happens."""
         exact, state, budget, codes = self._exact, self._state, self._context.budget, self._set_up.codes.get
+        log = self._context.log
         registers, (_, known, load, store, perform) = state.registers, exact.helpers
         while code and (run := code.run):
             exact.code = code
             target = run(registers, exact, known, load, store, perform)
             budget.spent += code.cost
+            log.set_up_work += code.cost
             if target is None or self._has_input or state.restored or budget.spent > limit:
                 self._go_on(code)
                 return
@@ -394,11 +397,11 @@ class Path:
     def _settle(self) -> None:
         """No other state knows of the newest blocks of the heap, so their pages need not be a part of this one.
 
-        A careful run may rename a block, and finds the pointers to it only in the state's own pages.
+        In a loop, a careful run may rename a block, and finds the pointers to it only in the state's own pages.
         """
         regions, memory = self._context.layout.regions, self._state.memory
         blocks = [each for each in regions[self._first_unsettled :] if isinstance(each, HeapBlock)]
-        for block in blocks if not self._context.plan.is_careful else ():
+        for block in blocks if not (self._context.plan.is_careful and self._context.nesting) else ():
             for key in memory.pages.keys() & block.near:
                 block.settled[key] = memory.pages.pop(key)
                 memory.owned.pop(key, None)

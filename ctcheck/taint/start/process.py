@@ -9,7 +9,7 @@ import functools
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from ctcheck.binary.start import start_of
+from ctcheck.binary.start import is_null, start_of
 from ctcheck.contract import Call, Constant, Contract
 from ctcheck.platform.process import SINGLE_THREADED
 from ctcheck.taint import tuning
@@ -28,7 +28,9 @@ from ctcheck.taint.start.flags import TestedFlags, cases, name_flags
 from ctcheck.taint.start.path import SetUp
 from ctcheck.taint.start.walker import StartWalker
 
-NEW_PROCESS = "These calls are the first that a new process makes, with an empty environment and no files."
+NEW_PROCESS = (
+    "These calls are the first that a new process makes, with an empty environment, no files and no other libraries."
+)
 
 
 class _InputError(Exception):
@@ -77,6 +79,7 @@ class Process:
         """Says whether every path has come to its end or to a secret without a doubt."""
         log = context.log
         context.layout.unknown_in = functools.partial(self._start.unknown_in, context.image)
+        context.layout.is_null = functools.partial(is_null, context.image)
         context.on_progress, context.plan = self._subject.on_progress, context.plan._replace(enough=1)
         log.observers = [watcher(context) for watcher in self._watchers]
         context.observers += log.observers

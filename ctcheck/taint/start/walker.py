@@ -43,7 +43,11 @@ class StartWalker(Walker):
     def follow_each(self, paths: Paths) -> Paths:
         outcomes = Paths()
         for address, state in each_of(paths):
-            self.send_all(outcomes, self._run_function(address, state))
+            for destination, outcome in each_of(self._run_function(address, state)):
+                if destination in outcomes:  # even in a careful run, since set-up goes on only with one state
+                    self.join(outcomes[destination][0], destination, outcome, None)
+                else:
+                    outcomes[destination] = [outcome]
         return outcomes
 
     def after_block(self, entry: int, block: Block, state: State) -> Paths:
