@@ -77,8 +77,10 @@ def of_library(library: dict[str, Any], arch: str, packages: Sequence[str] = PAC
     if "file" in library:
         return [in_debian(name, arch, library["file"], each, packages) for each in contracts]
     if "crate" in library:
-        sources = [peers.crate(*library["crate"]) / each for each in library["sources"]]
-        binary = peers.archive(arch, sources, "-O2", "-g", "-w", f"-I{sources[0].parent}", *library.get("flags", ()))
+        root = peers.crate(*library["crate"])
+        sources = [root / each for each in library["sources"]]
+        folder = root / library["include"] if "include" in library else sources[0].parent
+        binary = peers.archive(arch, sources, "-O2", "-g", "-w", f"-I{folder}", *library.get("flags", ()))
     else:
         binary = languages.rust(library["rust"]) if "rust" in library else languages.go_module(library["go"])
     return [Subject(name, arch, (str(binary), each)) for each in contracts]

@@ -141,7 +141,8 @@ class Analysis:
             self._scale * (_times(tuning.CAREFUL_TIMES, log) + tuning.CAREFUL_WORK // cases // (1 + 3 * names_secrets))
         )
         careful = plan._replace(budget=budget, is_careful=True, names_secrets=names_secrets)
-        return self._better(plan, log, careful, min(sum(log.faults), tuning.MANY_LEAKS))
+        is_all_or_nothing = names_secrets and log.work >= tuning.SMALL_RUN
+        return self._better(plan, log, careful, 1 if is_all_or_nothing else min(sum(log.faults), tuning.MANY_LEAKS))
 
     def _unrolled(self, plan: Plan, log: Log, cases: int = 1) -> tuple[Plan, Log]:
         for most, steps in UNROLLING if log.hints.early_leaks < tuning.MANY_LEAKS else ():

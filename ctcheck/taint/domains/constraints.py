@@ -295,7 +295,7 @@ class Constraints:
         after = meet(before, interval)
         if after is None or isinstance(value, int) or (value.secret and not self.is_of_one_call):
             return after is not None
-        count, residue = value.alignment
+        count, residue = self._low_bits(value) if self.budget.may_solve else value.alignment
         after = snapped(after, 1 << count, residue)
         if after is None or leq_interval(before if len(value.terms) > 1 else self._own_range(value), after):
             return after is not None
@@ -308,6 +308,21 @@ class Constraints:
         low, high = scaled(scaled(after, 1, -value.constant), 1 if factor > 0 else -1)
         low, high = -(-low // abs(factor)), high // abs(factor)
         return low <= high and self._narrow_core(core, normal(low, high))
+
+    def _low_bits(self, form: Linear) -> tuple[int, int]:
+        """As its `alignment`, also as a multiple of a form whose low bits a branch has fixed, plus a rest.
+
+        That is how an unrolled loop shows that it will meet its end, once it has dealt with the remainder.
+        """
+        best = form.alignment
+        fixed = [(key, low) for key, (low, high) in self.known.items() if low == high and type(key) is tuple]
+        for ((part, width), low), shift in itertools.product(fixed[-tuning.MOST_COMBINED :], range(7)):
+            for times in (1 << shift, -1 << shift) if width + shift > best[0] else ():
+                rest = add(form, part, -times)
+                count, residue = (64, rest) if isinstance(rest, int) else rest.alignment
+                count = min(count, width + shift)
+                best = max(best, (count, residue + times * low & mask(count)))
+        return best
 
     def note(self, value: Number, interval: Interval) -> None:
         """A cheaper `narrow` for a form with a new atom in it: nothing is drawn from the constraint."""

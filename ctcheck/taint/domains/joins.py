@@ -122,11 +122,13 @@ class Joiner:
         return result
 
     def _multiple(self, a: Number, b: Number) -> Number | None:
-        """Values that are the same multiple of an earlier pair on both sides are that multiple of its join."""
-        for factor in (-1, 2, 4, 8) if self.constraints.budget.may_solve else ():
+        """A multiple of an earlier pair plus a rest that is the same on both sides is that of the pair's join."""
+        for factor in (1, -1, 2, 4, 8, -8, 16) if self.constraints.budget.may_solve else ():
             for (first, second), joined in list(self._differences.items())[-tuning.MOST_COMBINED :]:
-                if isinstance(joined, Linear) and (a, b) == (add(0, first, factor), add(0, second, factor)):
-                    return add(0, joined, factor)
+                if isinstance(joined, Linear) and (rest := add(a, first, -factor)) == add(b, second, -factor):
+                    total = add(rest, joined, factor)
+                    if isinstance(total, Linear) and not (total.secret or total.pointer) and len(total.terms) <= 3:
+                        return total
         return None
 
     def _order(self, result: Linear, a: Number, b: Number) -> None:

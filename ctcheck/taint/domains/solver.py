@@ -7,7 +7,7 @@ constraint is an inequality about that sum wherever the ranges leave only one wa
 import functools
 
 from ctcheck.taint import tuning
-from ctcheck.taint.domains.constraints import Constraints
+from ctcheck.taint.domains.constraints import COMPARISONS, Constraints
 from ctcheck.taint.domains.elimination import Row, Sum, extremes
 from ctcheck.taint.domains.intervals import HALF, MODULUS, Interval, join_interval, meet, normal, scaled, snapped
 from ctcheck.taint.domains.linear import Atom, Linear, Number, atoms_in
@@ -28,6 +28,28 @@ def tight_range(value: Number, constraints: Constraints, splits: int = 0) -> Int
         count, residue = value.alignment
         constraints.solved[value, splits] = normal(*snapped(solved, 1 << count, residue) or solved)
     return constraints.solved[value, splits]
+
+
+def assuming_by_cases(constraints: Constraints, truth: Linear, holds: bool) -> Constraints | None:
+    """As `Constraints.assuming`, and no better unless the budget `may_solve`.
+
+    What is compared may have come from a join, or from a conditional move. A call has taken one side of that or the
+    other, so a side that contradicts the branch is left out.
+    """
+    found, atoms = constraints.assuming(truth, holds), atoms_in(truth) if constraints.budget.may_solve else ()
+    operands = (arg for atom in atoms if atom.kind in COMPARISONS for arg in atom.args if isinstance(arg, Linear))
+    moves = (atom.form for operand in operands for atom, _ in operand.terms if atom.kind in COMPARISONS)
+    for chooser in [each for each in dict.fromkeys(moves) if constraints.constant(each) is None][:1] if found else ():
+        sides = (constraints.assuming(chooser, second) for second in (False, True))
+        found = _narrowest(found, [side and side.assuming(truth, holds) for side in sides])
+    for chooser in list(dict.fromkeys(atom.gate[0] for atom in atoms if atom.gate))[: tuning.MOST_SPLITS]:
+        if found and found.constant(chooser) is None:
+            found = _narrowest(found, [found.on_side(chooser, second) for second in (False, True)])
+    return found
+
+
+def _narrowest(whole: Constraints | None, sides: list[Constraints | None]) -> Constraints | None:
+    return whole if all(sides) else sides[0] or sides[1]
 
 
 def _by_cases(value: Linear, constraints: Constraints, splits: int) -> Interval | None:

@@ -177,5 +177,8 @@ def segments(a: Value, b: Value, width: int) -> list[tuple[int, int]]:
         uppers = {field(a, 32, 32), field(b, 32, 32)}
         if not uppers <= {0, mask(32)}:
             edges.add(32)
+        if isinstance(a, int) and isinstance(b, int):  # few counters move by multiples of 65,536
+            halves = (start for start in (0, 32) if trailing_zeros((a ^ b) >> start & mask(32)) in range(16, 24))
+            edges.update(edge for start in halves for edge in (start, start + 16, start + 32))
     ordered = sorted(edges)
     return [(start, end - start) for start, end in itertools.pairwise(ordered)]

@@ -28,6 +28,7 @@ from ctcheck.taint.domains.linear import (
     subtract,
 )
 from ctcheck.taint.domains.secrets import only_outcome
+from ctcheck.taint.domains.solver import assuming_by_cases
 from ctcheck.taint.domains.state import Paths, State, each_of
 from ctcheck.taint.domains.values import Value, number
 from ctcheck.taint.fixpoint.cancelling import Cancelling
@@ -403,7 +404,7 @@ class Walker:
             if (decided := constraints.constant(truth)) is not None:
                 return [(sides[decided & 1], state)]
             self.context.budget.spent += tuning.FORK_WORK
-            cases = [constraints.assuming(truth, holds) for holds in (False, True)]
+            cases = [assuming_by_cases(constraints, truth, holds) for holds in (False, True)]
             if all(cases) and is_from_globals(truth) and sides[0] != sides[1]:
                 cases = self._dispatch(block, truth, dict(zip(sides, cases, strict=True)))
         self.log.single_path &= is_test or not all(cases)

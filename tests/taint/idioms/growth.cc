@@ -5,6 +5,7 @@
 #include <vector>
 
 // expect proved | collect(secret k[n], public n) | with g++ -O0
+// expect proved | collect(secret k[n], public n) | with g++ -O2
 extern "C" unsigned collect(const uint8_t *k, size_t n) {
     std::vector<uint32_t> words;
     for (size_t i = 0; i < n; i++) words.push_back(k[i] * 3);
