@@ -22,6 +22,7 @@ from ctcheck.taint.semantics.blame import upper
 SAVED_BYTES = 512  # below its stack pointer, within which a library function keeps its caller's registers
 _BULK = ("copy", "fill", "repeat", "compare", "measure")  # how the effects start that work through memory
 _WITHOUT_FRAME = ("errno", "probe", "check_cookie", "thread_offset")
+_WITHOUT_RESULT = re.compile(r"^free$|^_Zd[la]Pv|^\?\?(3|_V)@|dealloc$")
 _NOT_FOR_DATA = re.compile(r"(k|mm)\d")  # masks, and the registers that x87 code needs left alone
 
 
@@ -40,11 +41,12 @@ class Traces(Observer):
             for name, width in arch.registers.items()
             if width > 1 and name not in kept and not _NOT_FOR_DATA.fullmatch(name)
         }
-        self._secret_flags: list[str] = []
+        self._were_secret: set[str] = set()  # among the flags and the register of the result
         self._has_read_secret = False
 
     def before(self, state: State, instruction: Instruction | None) -> None:
-        self._secret_flags = [name for name in self._context.arch.flags if secret_bits(state.registers[name])]
+        names = (*self._context.arch.flags, self._context.program.convention.result)
+        self._were_secret = {name for name in names if secret_bits(state.registers[name])}
         self._has_read_secret = False
 
     def access(self, state: State, areas: Sequence[AccessRange], writing: bool) -> None:
@@ -57,12 +59,14 @@ class Traces(Observer):
         context = self._context
         name = context.log.models.get(function, "")
         effect = FUNCTIONS[name].effect if name in FUNCTIONS else ""
+        is_bulk = effect.startswith(_BULK) or name.startswith("runtime.mem")
+        kept = [] if is_bulk else list(context.arch.flags)  # a bulk one compares its length, which sets every flag
+        kept += [context.program.convention.result] * bool(_WITHOUT_RESULT.search(name))
+        for each in filter(self._were_secret.__contains__, kept):
+            state.registers[each] = anything(context.arch.registers[each], secret=True)
         is_own_source = function in context.program.special and context.image.is_code(function)
         if is_own_source or effect in _WITHOUT_FRAME or name.startswith("__msan_"):
             return
-        is_bulk = effect.startswith(_BULK) or name.startswith("runtime.mem")
-        if not is_bulk:  # the others compare their length, which sets every flag
-            state.registers.update(dict.fromkeys(self._secret_flags, anything(1, secret=True)))
         if self._has_read_secret or self._makes_secret(state, function, name):
             self._fill_scratch(state)
         may_save = not (is_bulk and context.program.convention.has_leaf_copies)

@@ -210,7 +210,7 @@ class Interpreter:
             if self.context.blame:
                 self.context.blame.stored(state, region, pointer.at, size, value, self.context.step)
         else:
-            if isinstance(value, int):
+            if self.context.blame and isinstance(value, int | Bits) and isinstance(field(value, 0, 8 * size), int):
                 self.context.log.hints.wipes.update(self.context.widening)
             self.context.budget.spent += tuning.SLOW_WORK
             self.access.store(state, pointer, size, value)

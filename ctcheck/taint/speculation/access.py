@@ -78,7 +78,9 @@ class WrongResolver(Resolver):
         stack = self.layout.stack
         if self.layout.family_of(area.region) is not stack:
             return False
-        return constraints.range(add(subtract(area.address, stack.base), size))[1] > stack.end - stack.origin
+        offset = subtract(area.address, stack.base)
+        low, high = constraints.range(offset)[0], constraints.range(add(offset, size))[1]
+        return not stack.start - stack.origin <= low <= high <= stack.end - stack.origin
 
     @override
     def _in_allocation(self, state: State, region: Region, offset: Number, size: Number) -> AccessRange:

@@ -138,11 +138,9 @@ def _walk(
     context.detours.clear()
     context.widening.clear()
     context.blame = None
-    stack, end = context.layout.stack, context.layout.stack.end
     try:
         for call in forks.calls.values():
             WrongWalker(context, barriers, forks.entries).walk(call)
     except BudgetSpentError:
         log.is_spent = True
-    stack.end = end  # other runs may share it
     return {key: check.paths[id(leak)] for key, leak in log.leaks.items()}

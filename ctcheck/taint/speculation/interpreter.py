@@ -16,10 +16,10 @@ from ctcheck.taint.semantics.interpreter import Interpreter
 from ctcheck.taint.speculation import override
 from ctcheck.taint.speculation.access import WrongAccess
 from ctcheck.taint.speculation.barriers import Barriers
+from ctcheck.taint.speculation.stack import DEEPEST_STACK, StackLimits
 
 _POISON = mask(64) - mask(47)  # what Clang sets in the stack pointer of x86-64, to pass its mask to another function
 _POISONED_STACK = (-(1 << 47) + (1 << 16), -(1 << 12))  # a stack lies clear of both ends of those 47 bits
-_DEEPEST_STACK = 1 << 20  # a frame that may reach further has left the stack
 
 
 class WrongInterpreter(Interpreter):
@@ -27,12 +27,13 @@ class WrongInterpreter(Interpreter):
 
     def __init__(self, context: Context, barriers: Barriers) -> None:
         super().__init__(context, WrongAccess(context))
-        self._barriers = barriers
+        self._barriers, self.limits = barriers, StackLimits(context.layout)
         count, residue = context.layout.stack.base.alignment
         self._poisoned = base(None, 1 << count, residue, _POISONED_STACK)  # in place of the stack's own base
 
     @override
     def run_block(self, block: Block, state: State, names_secrets: bool = False) -> None:
+        self.limits.apply()
         if self.is_loading or (part := self._barriers.up_to_one(block)) is None:
             super().run_block(block, state, names_secrets)
             return
@@ -68,7 +69,7 @@ class WrongInterpreter(Interpreter):
 
     def _is_in_stack(self, offset: Number, constraints: Constraints) -> bool:
         low, high = constraints.range(offset)
-        return -_DEEPEST_STACK <= low <= high <= self.context.layout.word
+        return -DEEPEST_STACK <= low <= high <= self.context.layout.word
 
     @override
     def perform(self, step: Step, state: State) -> None:

@@ -35,15 +35,15 @@ class WrongWalker(Walker):
 
     def walk(self, call: Activation) -> None:
         """Every wrong path of one of the contract's calls. Failures stay on them, and exceptions are followed last."""
-        context, stack = self.context, self.context.layout.stack
+        context = self.context
         context.stack.arguments_end, context.generation = call.arguments_end, 1
         spilled = len(self.program.convention.arguments) + 2 if context.image.is_go else 0  # with its results
-        stack.end = stack.origin + call.arguments_end + spilled * context.layout.word  # the rest is the caller's
-        ends = each_of(self._walk(call))
-        while context.detours:
-            for _, state in each_of((detour := context.detours.popleft()).paths):
-                self._restore_from_stack(state)
-            ends += each_of(self.follow(detour))
+        with self.interpreter.limits.up_to(call.arguments_end + spilled * context.layout.word):
+            ends = each_of(self._walk(call))
+            while context.detours:
+                for _, state in each_of((detour := context.detours.popleft()).paths):
+                    self._restore_from_stack(state)
+                ends += each_of(self.follow(detour))
         for note in filter(None, (state.unmodelled for _, state in ends)):
             context.doubt(*note)
 

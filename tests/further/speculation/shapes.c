@@ -211,3 +211,24 @@ int sized_by_caller(size_t n, const uint8_t *k) {
     held[0] = *k;
     return row(chosen);
 }
+
+NOINLINE static int local_slot(size_t i) {
+    volatile uint8_t slots[16] = {0};
+    KEEP(slots);
+    return i + 1 < 17 && i != SIZE_MAX ? row(slots[i]) : 0;
+}
+
+// The index is known, and leads out of the stack: from a frame of its own, or from below one that has aligned itself.
+// expect leak:speculative | far_from_the_stack(0x40000000, secret k[1]) | with x86_64-linux-gnu-gcc -O2
+// expect leak:speculative | far_from_the_stack(-0x40000000, secret k[1]) | with x86_64-linux-gnu-gcc -O2
+// expect leak:speculative | far_from_the_stack(0x40000000, secret k[1]) | with x86_64-linux-gnu-gcc -O2 -DALIGNMENT=64
+// expect leak:speculative | far_from_the_stack(-0x40000000, secret k[1]) | with x86_64-linux-gnu-gcc -O2 -DALIGNMENT=64
+// expect proved | far_from_the_stack(3, secret k[1]) | with x86_64-linux-gnu-gcc -O2 -DALIGNMENT=64
+#ifndef ALIGNMENT
+#define ALIGNMENT 8
+#endif
+int far_from_the_stack(size_t i, const volatile uint8_t *k) {
+    _Alignas(ALIGNMENT) uint8_t held[8] = {*k};
+    KEEP(held);
+    return local_slot(i) + 1;
+}

@@ -24,6 +24,14 @@ void long_wipe(const uint64_t *k) {
     wipe(pad, sizeof pad);
 }
 
+// expect proved | wide_wipe(secret k[32]) | with x86_64-linux-gnu-gcc -O2 -fzero-call-used-regs=all
+void wide_wipe(const uint64_t *k) {
+    typedef uint64_t pair __attribute__((vector_size(16)));
+    pair pad[2048];
+    whiten((uint64_t *)pad, k, 4096);
+    for (size_t i = 0; i < 2048; i++) ((volatile pair *)pad)[i] = (pair){0, 0};
+}
+
 // expect leak:residue | short_wipe(secret k[32]) | with x86_64-linux-gnu-gcc -O2 -fzero-call-used-regs=all
 // expect leak:residue | short_wipe(secret k[32]) | with clang --target=riscv32 -O2
 // expect leak:residue | short_wipe(secret k[32]) | with clang --target=thumbv7em-none-eabi -O2
