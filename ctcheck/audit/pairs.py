@@ -12,6 +12,7 @@ from ctcheck.execute.identity import HARDWARE_CAPABILITIES
 from ctcheck.execute.memory import Memory, StopError
 from ctcheck.isa.building import ones
 from ctcheck.platform.calls import RETURN, CallPlan, plan_call
+from ctcheck.platform.library import FUNCTIONS
 from ctcheck.taint.analysis import Analysis
 from ctcheck.taint.log import Log
 from ctcheck.taint.semantics import effects
@@ -20,6 +21,7 @@ from ctcheck.witness.inputs import RANDOM, Inputs, Shape
 from ctcheck.witness.trial import Trial
 
 Seen = tuple[int, ...]
+_MARKS = ("mark_public", "mark_bits", "check_public")
 _LONGEST_ASIDE = 20_000  # instructions of code that the proof has a model for
 
 
@@ -141,6 +143,9 @@ class Pair:
             source.function in dict(self._special.get(address, ())) for source in self.target.settings.random_sources
         )
         if address in self.log.models:
+            name = self.log.models[address]
+            if name in FUNCTIONS and FUNCTIONS[name].effect in _MARKS:
+                return Block((), (), lambda run: (self._follow_mark(run, address, FUNCTIONS[name].effect), ()), name)
             block = self.runs[0].block_at(address)
             return block if block.model else Block((), (), lambda run: (_stepped_over(run, address), ()), "runtime")
         if is_source or section is None:
@@ -159,15 +164,35 @@ class Pair:
     def _answer_request(self, run: Trial, following: int) -> int:
         """As memcheck does. The second run comes last, and takes released bytes from the first."""
         (_, words, result), word = self.arch.client_request, self.arch.word_bytes
-        request, pointer, size = (run.memory.load(run.registers[words] + word * index, word) for index in range(3))
+        request, pointer, size, last = (run.memory.load(run.registers[words] + word * at, word) for at in range(4))
         if request == effects.MAKE_UNDEFINED:
             run.memory.write(pointer, run.random.randbytes(len(run.memory.read(pointer, size))))
         elif request in (effects.MAKE_DEFINED, effects.MAKE_DEFINED_IF_ADDRESSABLE):
             self._copy_bytes(pointer, size)
-        elif request in (effects.GET_VBITS, effects.SET_VBITS, effects.MONITOR_COMMAND):
+        elif request == effects.SET_VBITS:
+            self._mark_bits(run, pointer, size, last)
+        elif request == effects.GET_VBITS:
+            run.memory.write(size, bytes(len(run.memory.read(size, last))))
+        elif request == effects.MONITOR_COMMAND:
             raise StopError("it makes a request to valgrind that only the engine follows")
         run.registers[result] = effects.WITHOUT_EFFECT.get(request, effects.ANSWERS.get(request, WORD))
         return following
+
+    def _follow_mark(self, run: Trial, function: int, effect: str) -> int:
+        """One of MemorySanitizer's calls."""
+        plan = plan_call(run.image, function)
+        first, second, third = (run.read(plan.argument(index)) for index in range(3))
+        if effect == "mark_bits":
+            self._mark_bits(run, first, second, third)
+        elif effect == "mark_public":
+            self._copy_bytes(first, second)
+        return run.leave(0)
+
+    def _mark_bits(self, run: Trial, pointer: int, shadow: int, size: int) -> None:
+        """Those that are 1 in the shadow are drawn anew, and the others are as in the first run."""
+        marks, shared = run.memory.read(shadow, size), self.runs[0].memory.read(pointer, size)
+        marked = (byte ^ run.random.getrandbits(8) & mark for byte, mark in zip(shared, marks, strict=True))
+        run.memory.write(pointer, bytes(marked))
 
     def _release_on_entry(self, function: int) -> None:
         first = self.runs[0]

@@ -1,18 +1,21 @@
 """The quick part of the audit, and the faults that it must expose with no leak to help it."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
 from benchmarks import audit as long_audit
 from benchmarks import generated
+from ctcheck import toolchain
 from ctcheck.audit.audit import audit
 from ctcheck.contract import parse
 from ctcheck.taint.analysis import Analysis
-from ctcheck.taint.domains import linear, memory, regions
+from ctcheck.taint.domains import division, linear, memory, regions
+from ctcheck.taint.fixpoint import portable
 from ctcheck.taint.models import libc, runtimes
 from ctcheck.taint.points_to import writers
-from ctcheck.taint.semantics import resolution, writable
+from ctcheck.taint.semantics import marks, resolution, writable
 from ctcheck.target import Target
 from tests.taint import programs
 
@@ -99,3 +102,32 @@ def test_a_fix_that_is_undone_is_exposed(fault, clean, undo, monkeypatch):
     faulty = run(shutil.copy(binary, binary.with_name("again.o")))
     assert faulty.verdict == "proved"
     assert faulty.violations
+
+
+IDIOMS = Path(__file__).parents[1] / "taint/idioms"
+UNMARKED = marks.mark_bits, "marked, is_pointer(old)", "0, is_pointer(old)"
+RULES = {
+    "valgrind's bits stay public": ("marks.c", "by_bits(0x0f)", *UNMARKED),
+    "MemorySanitizer's bits stay public": ("marks.c", "by_shadow(0x0f)", *UNMARKED),
+    "a release is a byte too long": (
+        "marks.c", "partly_released()", marks.mark_public, "pointer, size)", "pointer, size + 1)",
+    ),
+    "operands may overlap": (
+        "operands.c", "in_place(secret s)", portable._are_apart, "and other.touched\n", "and False\n",
+    ),
+    "any product is a quotient": (
+        "counts.c", "almost_a_quotient(secret s, public n)", division._as_quotient,
+        "most * excess >> count == 0", "True",
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("fault", RULES)
+def test_a_rule_that_is_broken_is_exposed(fault, tmp_path, undo):
+    source, contract, *change = RULES[fault]
+    binary = tmp_path / "case.o"
+    toolchain.run("x86_64-linux-gnu-gcc", "-O2", "-idirafter", "/usr/include", "-c", IDIOMS / source, "-o", binary)
+    sound = audit(Target((binary,), parse(contract)), 4, 30_000)
+    assert (sound.verdict, sound.violations, sound.endings["it returns"]) == ("proved", [], 4)
+    undo(*change)
+    assert audit(Target((shutil.copy(binary, tmp_path / "again.o"),), parse(contract)), 4, 30_000).violations

@@ -47,3 +47,22 @@ void perhaps_released(volatile uint8_t *k, int really) {
     VALGRIND_MAKE_MEM_DEFINED(chosen, 1);
     if (*k) ticks++;
 }
+
+// expect proved | by_shadow(0x0f) | with x86_64-linux-gnu-gcc -O2 -idirafter /usr/include
+// expect leak:branch | by_shadow(0x10) | with x86_64-linux-gnu-gcc -O2 -idirafter /usr/include
+void by_shadow(uint8_t tested) {
+    volatile uint8_t key[2] = {1, 2};
+    uint8_t shadow[2] = {0xff, 0xf0};
+    __msan_partial_poison(key, shadow, 2);
+    ticks = key[0] * 3;
+    if (key[1] & tested) ticks++;
+}
+
+// expect proved | partly_released() | with x86_64-linux-gnu-gcc -O2 -idirafter /usr/include
+void partly_released(void) {
+    volatile uint8_t key[2] = {0};
+    __msan_poison(key, 2);
+    __msan_unpoison(key, 1);
+    if (key[0]) ticks = key[1];
+    ticks = key[1];
+}

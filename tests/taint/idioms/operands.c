@@ -103,3 +103,15 @@ void too_short(u64 *r, u64 *last, u64 s) {
     OFTEN(fills_four(r, s));
     fills_four(last, s);
 }
+
+static CALLED u64 then_reads(volatile u64 *out, const volatile u64 *other, u64 s) {
+    out[1] = stirred(s);
+    return *other;
+}
+// expect proved | in_place(secret s) | with x86_64-linux-gnu-gcc -O2
+u64 in_place(u64 s) {
+    u64 words[3] = {0};
+    OFTEN(then_reads(words, words + 2, s));
+    words[1] = 0;
+    return 1 + then_reads(words, words + 1, s);
+}
