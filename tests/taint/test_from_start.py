@@ -19,7 +19,7 @@ from ctcheck.errors import InputError
 from ctcheck.taint import tuning
 from ctcheck.taint.start import path
 from ctcheck.taint.verify import verify
-from ctcheck.target import Settings, Target
+from ctcheck.target import Release, Settings, Target
 
 SOURCE = Path(__file__).with_name("from_start.c")
 CASES = re.findall(r"^// expect (\w+) \| ([^|\n]+?)(?: \| pin (\w+))?$", SOURCE.read_text(), re.M)
@@ -104,3 +104,22 @@ def test_a_static_program_is_refused(built, tmp_path):
 def test_a_weak_symbol_that_nothing_defines_is_null(ctcheck, built):
     binary = built(f"{toolchain.host_arch()} -O2 -c -fPIC")
     assert ctcheck("verify", "--from-start", binary, "by_weak_hook(secret k[32])").returncode == 0
+
+
+def test_a_release_applies(built):
+    release = Release("look_up", "entry", "it is published", argument=0, end=1)
+    contract, settings = parse('by_name("fallback", secret k[32])'), Settings(from_start=True, releases=(release,))
+    assert verify(Target((built(BUILDS[1]),), contract, settings=settings)).verdict == "proved"
+
+
+@pytest.fixture(scope="module")
+def go_program(tmp_path_factory):
+    output = tmp_path_factory.mktemp("go") / "program"
+    toolchain.run("go", "build", "-o", output, SOURCE.with_suffix(".go"))
+    return output
+
+
+@pytest.mark.parametrize(("verdict", "contract"), re.findall(r"// expect (\S+) \| (.+)", SOURCE.with_suffix(".go").read_text()))
+def test_go_runs_its_initialisers(go_program, verdict, contract):
+    result = verify(target(go_program, contract))
+    assert result.verdict in verdict.split("/"), (result.doubts, result.findings)

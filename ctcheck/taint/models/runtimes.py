@@ -6,8 +6,8 @@ from ctcheck.binary.demangle import demangle, is_rust, without_type_arguments
 from ctcheck.binary.image import Image
 from ctcheck.isa.operations import mask
 from ctcheck.taint.context import Context
-from ctcheck.taint.domains.bits import Bits, bits
-from ctcheck.taint.domains.linear import Linear, Number, add, subtract
+from ctcheck.taint.domains.bits import Bits, between, bits
+from ctcheck.taint.domains.linear import Linear, Number, add, fresh, subtract
 from ctcheck.taint.domains.regions import PUBLIC_WORD, Allocation
 from ctcheck.taint.domains.state import State
 from ctcheck.taint.domains.values import Value, secret_bits
@@ -267,7 +267,8 @@ def _grow_slice(call: Call) -> None:
     old, length, element = call.argument(0), call.length(1), _size_of(call, 4)
     call.length(2)  # the new capacity depends on it
     may_fault(call.context, call.state)
-    capacity: Number = add(length, call.context.layout.any_size())
+    most = call.context.layout.largest_size // max(element, 1)
+    capacity: Number = add(length, fresh(between(0, most), (0, most)))
     kept = add(0, subtract(length, call.length(3)), element)
     call.result = call.allocate(add(0, capacity, element))
     call.access.copy(call.state, call.result, old, kept)

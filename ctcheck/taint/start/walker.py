@@ -24,7 +24,8 @@ class StartWalker(Walker):
         self._observers.append(_Accesses(set_up))
 
     def _run_function(self, entry: int, state: State) -> Paths:
-        if self.context.observers is not self._observers:  # a summary is being made
+        is_for_summary = self.context.observers is not self._observers
+        if is_for_summary or entry in self.program.special:
             return super()._run_function(entry, state)
         is_nested, self._is_nested = self._is_nested, True
         try:
