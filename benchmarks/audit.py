@@ -76,7 +76,10 @@ def of_survey(claims: Settings, words: tuple[str, ...]) -> list[Outcome]:
     sysroot = Path(words[words.index("--sysroot") + 1]) if "--sysroot" in words else None
     pins = tuple(word.removeprefix("--pin=") for word in words if word.startswith("--pin="))
     target = Target(
-        (Path(words[-2]),), parse(words[-1]), sysroot=sysroot, settings=replace(claims, pins=pins, trust_pointers=True)
+        (Path(words[-2]),),
+        parse(words[-1]),
+        sysroot=sysroot,
+        settings=replace(claims, pins=pins, trust_pointers=True, from_start="--from-start" in words),
     )
     name, most_steps = f"{words[-2]} {words[-1]}", 200_000
     report = audit(target, 1, most_steps)

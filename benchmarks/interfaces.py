@@ -10,7 +10,8 @@ from ctcheck.isa.machines import NAMES
 _X25519, _ED25519 = 1034, 1087  # OpenSSL's numbers for them
 _EVP = (
     "md = EVP_sha256(); HMAC(md, secret key[32], 32, secret m[n], public n, out mac[32], 0)",
-    "c = EVP_CIPHER_CTX_new(); t = EVP_chacha20_poly1305(); EVP_EncryptInit_ex(c, t, 0, secret key[32], public iv[12]); "
+    "c = EVP_CIPHER_CTX_new(); t = EVP_chacha20_poly1305(); "
+    "EVP_EncryptInit_ex(c, t, 0, secret key[32], public iv[12]); "
     "EVP_EncryptUpdate(c, out o[n], out written[4], secret m[n], public n <= 65536)",
     f"own = EVP_PKEY_new_raw_private_key({_X25519}, 0, secret k[32], 32); "
     f"peer = EVP_PKEY_new_raw_public_key({_X25519}, 0, public u[32], 32); c = EVP_PKEY_CTX_new(own, 0); "
@@ -39,6 +40,8 @@ def subjects(packages: tuple[str, ...]) -> Iterator[tuple[str, str, tuple[object
         root = peers.debian(arch, *packages)
         library = root / f"usr/lib/{arch}-linux-gnu/libcrypto.so.3"
         yield from (("OpenSSL's EVP", arch, ("--from-start", "--sysroot", root, library, each)) for each in _EVP)
-    yield from (("AWS-LC", host, ("--from-start", peers.aws_lc(), each.format(peers.AWS_LC_PREFIX))) for each in _AWS_LC)
+    yield from (
+        ("AWS-LC", host, ("--from-start", peers.aws_lc(), each.format(peers.AWS_LC_PREFIX))) for each in _AWS_LC
+    )
     yield from (("Go's interfaces", host, ("--from-start", go, each)) for each in _GO)
     yield "Go's interfaces", host, ("--config", Path(__file__).with_name("interfaces_ml_kem.toml"), go, _GO_ML_KEM)

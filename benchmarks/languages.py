@@ -17,9 +17,6 @@ _AEADS = {  # the sizes of the key and of the nonce
     "xchacha20poly1305": (32, 24),
 }
 _GO_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
-# Go 1.26 makes the field's constants on the heap as it starts, and keeps the sizes of its keys in variables.
-_GO_START = "crypto/internal/fips140/edwards25519/field.init(); "
-_GO_PINS = tuple(f"--pin=crypto/ecdh.x25519{name}Size=32" for name in ("PublicKey", "PrivateKey", "SharedSecret"))
 
 
 def rust(folder_name: str) -> Path:
@@ -73,4 +70,4 @@ def subjects() -> Iterator[tuple[str, str, tuple[str, ...]]]:
             "main.publicKey(out r[32], secret k[32])",
             "main.sharedSecret(out r[32], secret k[32], public u[32])",
         ):
-            yield "Go crypto/ecdh", arch, (*_GO_PINS, str(go_ecdh(arch)), _GO_START + contract)
+            yield "Go crypto/ecdh", arch, ("--from-start", str(go_ecdh(arch)), contract)

@@ -19,7 +19,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks import languages, peers
+from benchmarks import interfaces, languages, peers
 from ctcheck import toolchain
 from ctcheck.isa.machines import NAMES
 from ctcheck.storage import cached
@@ -96,7 +96,8 @@ def subjects() -> Iterator[Subject]:
     for library in tomllib.loads(Path(__file__).with_name("survey.toml").read_text())["library"]:
         for arch in NAMES:
             yield from of_library(library, arch)
-    yield from (Subject(library, arch, tuple(map(str, words))) for library, arch, words in languages.subjects())
+    for library, arch, words in (*languages.subjects(), *interfaces.subjects(PACKAGES)):
+        yield Subject(library, arch, tuple(map(str, words)))
 
 
 def emulated_valgrind(arch: str) -> Path:

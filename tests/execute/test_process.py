@@ -12,10 +12,11 @@ from ctcheck.platform.process import FUNCTIONS
 # `t` is a text, `b` a byte and `n` a count. The result is a sign, a number or a pointer.
 SIGNATURES = {
     **{"strlen": "t number", "strnlen": "tn number", "strspn": "tt number", "strcspn": "tt number"},
-    **{"strcmp": "tt sign", "strcasecmp": "tt sign", "strncmp": "ttn sign", "strncasecmp": "ttn sign", "memcmp": "ttn sign"},
-    **{"strchr": "tb pointer", "strrchr": "tb pointer", "memchr": "tbn pointer", "strstr": "tt pointer", "strpbrk": "tt pointer"},
-    **{"strcpy": "tt pointer", "stpcpy": "tt pointer", "strcat": "tt pointer", "strncpy": "ttn pointer"},
-}  # fmt: skip
+    **{"strcmp": "tt sign", "strcasecmp": "tt sign", "strncmp": "ttn sign", "strncasecmp": "ttn sign"},
+    **{"memcmp": "ttn sign", "memchr": "tbn pointer", "strchr": "tb pointer", "strrchr": "tb pointer"},
+    **{"strstr": "tt pointer", "strpbrk": "tt pointer", "strcpy": "tt pointer", "stpcpy": "tt pointer"},
+    **{"strcat": "tt pointer", "strncpy": "ttn pointer"},
+}
 BYTES = b"aAb\xe9\0"
 
 
@@ -32,7 +33,10 @@ def test_it_does_what_the_c_library_does(name):
         others = {"b": random.choice(BYTES) + 256 * random.randrange(2), "n": random.randrange(8)}
         buffers, outcomes = [ctypes.create_string_buffer(16) for _ in texts], []
         arguments = [ctypes.addressof(buffers[at]) if kind == "t" else others[kind] for at, kind in enumerate(kinds)]
-        for call in (lambda words: real(*map(ctypes.c_size_t, words)), lambda words: host.call(FUNCTIONS[name], words)[0]):
+        for call in (
+            lambda words: real(*map(ctypes.c_size_t, words)),
+            lambda words: host.call(FUNCTIONS[name], words)[0],
+        ):
             for buffer, text in zip(buffers, texts, strict=True):
                 buffer.raw = text.ljust(16, b"\0")
             value = call(arguments)

@@ -119,7 +119,9 @@ def go_program(tmp_path_factory):
     return output
 
 
-@pytest.mark.parametrize(("verdict", "contract"), re.findall(r"// expect (\S+) \| (.+)", SOURCE.with_suffix(".go").read_text()))
+@pytest.mark.parametrize(
+    ("verdict", "contract"), re.findall(r"// expect (\S+) \| (.+)", SOURCE.with_suffix(".go").read_text())
+)
 def test_go_runs_its_initialisers(go_program, verdict, contract):
     result = verify(target(go_program, contract))
     assert result.verdict in verdict.split("/"), (result.doubts, result.findings)
