@@ -16,6 +16,7 @@ from ctcheck.taint.domains.values import Value, secret_bits
 from ctcheck.taint.observers import WriteObserver
 
 NARROW_VECTOR = mask(128)  # what an instruction can write of a wide register and leave the rest alone
+_LONGEST_AT_FIRST = 64
 _LONGEST_NOTED = 1 << 13  # bytes of one store. For a longer one, its region has the note
 
 
@@ -85,6 +86,9 @@ class Blame(WriteObserver):
             start, end = self._in_region(state, area.region, area.start, area.end)
             region = context.layout.family_of(area.region)
             self.has_changed_arguments |= region is context.layout.stack and end > self.first_argument
+            if end - start > _LONGEST_AT_FIRST and context.log.is_suspicious:  # another run follows any finding
+                blame.setdefault(region, context.address)
+                continue
             if end - start > _LONGEST_NOTED:
                 blame.setdefault(region, context.address)
                 start, end = max(start, region.origin - _LONGEST_NOTED), min(end, region.origin + _LONGEST_NOTED)

@@ -127,6 +127,9 @@ class WrongWalker(Walker):
         ):
             self.context.reveal("branch", state)
         self.context.forks += 1
+        if loop:  # no test ends it here, so unrolling is in vain
+            self.log.hints.long_loops.add(loop.head)
+            self.log.hints.endless_loops.add(loop.head)
         state.blame[BRANCH] = self.context.address
         return [] if ENDED in state.blame else [(block.end, state.copy()), (last.target, state)]
 
