@@ -41,9 +41,14 @@ def copies(image: Image, name: str) -> list[Copy]:
             if is_local and not is_clone and not image.is_go:
                 unit, place = debug_place(image, each.address) or (None, 0)
                 is_clone = not (unit and unit.subprograms and unit.subprograms.has_declared_arguments(name, place))
-            twins = tuple(other for other in _names_at(image, each.address) if _declared(other) != _declared(stored))
+            twins = twins_of(image, stored, each.address)
             found[each.address] = Copy(each.address, is_local, is_clone and (stored != name or is_local), twins)
     return list(found.values())
+
+
+def twins_of(image: Image, stored: str, address: int) -> tuple[str, ...]:
+    """The other functions that start where one does."""
+    return tuple(other for other in _names_at(image, address) if _declared(other) != _declared(stored))
 
 
 def _declared(stored: str) -> str:

@@ -18,6 +18,7 @@ LAST_VIEW = 1 << 32
 ALWAYS = (1 << 64, 0)  # the end of a location that holds throughout
 FRAME = -1  # in place of a register's number: the stack pointer as it was before the call of the function around
 _CALL_FRAME = 0x9C  # DW_OP_call_frame_cfa
+NO_MERGING = ("-fno-tree-tail-merge", "-fno-crossjumping")
 
 
 class Sum(NamedTuple):
@@ -72,6 +73,16 @@ def _scope_of(entry: Any) -> Any:
     return _scope_of(scope) if scope.tag == "DW_TAG_lexical_block" else scope
 
 
+def _producer(entry: Any) -> str:
+    return name_of(entry.cu.get_top_DIE(), "DW_AT_producer")
+
+
+def _forbids_merging(producer: str) -> bool:
+    """GCC records its options, and the last of each holds. The level is no evidence, since a pragma can raise it."""
+    last = {word.replace("-fno-", "-f"): word for word in producer.split()}
+    return producer.startswith("GNU") and set(NO_MERGING) <= set(last.values())
+
+
 class InlinedCopy:
     """`entry` is the moment at which the source enters it, if the compiler says so."""
 
@@ -80,9 +91,10 @@ class InlinedCopy:
         view = attribute(die, "DW_AT_GNU_entry_view")
         is_address = view is not None and die.attributes["DW_AT_entry_pc"].form.startswith("DW_FORM_addr")
         self.entry: Moment | None = (attribute(die, "DW_AT_entry_pc"), view) if is_address else None
-        self._function = die
-        while self._function.tag != "DW_TAG_subprogram":
-            self._function = self._function.get_parent()
+        self._scopes = [die]  # itself, the inlined calls around it, and last the function that holds them
+        while self._scopes[-1].tag != "DW_TAG_subprogram":
+            self._scopes.append(_scope_of(self._scopes[-1]))
+        self._function = self._scopes[-1]
         self.function_extents = extents(self._function)
         self._declared = parameters_of(origins(die)[:2][-1])
 
@@ -106,15 +118,29 @@ class InlinedCopy:
         return bool(0 < (line or 0) < (attribute(call, "DW_AT_call_line") or 0))
 
     @cached_property
+    def is_kept_apart(self) -> bool:
+        """Whether GCC was told not to merge identical code. With LTO, each unit that has a part in it must say so."""
+        return all(_forbids_merging(_producer(each)) for scope in self._scopes for each in origins(scope))
+
+    @property
+    def is_from_llvm(self) -> bool:
+        return "clang" in _producer(self._die)  # as rustc also says
+
+    def may_be_merged_at(self, line: int | None) -> bool:
+        """LLVM gives code that it has merged no line, or else the line on which both of its sources stand."""
+        return not line or any(line == attribute(each, "DW_AT_call_line") for each in self._scopes)
+
+    @cached_property
     def twin(self) -> str:
-        """A function that may have been folded into this one. GCC describes such a function, but gives it no code."""
+        """A function that may have been folded into this one or one around it. GCC describes it, but with no code."""
+        counts = {len(parameters_of(origins(each)[:2][-1])) for each in self._scopes}
         functions = [each for each in self._die.cu.get_top_DIE().iter_children() if each.tag == "DW_TAG_subprogram"]
         with_code = {origin.offset for each in functions if extents(each) for origin in origins(each)}
         for each in functions:
             is_lost = (
                 each.offset not in with_code and not {"DW_AT_declaration", "DW_AT_inline"} & each.attributes.keys()
             )
-            if is_lost and len(parameters_of(each)) == len(self._declared) and name_of(each):
+            if is_lost and len(parameters_of(each)) in counts and name_of(each):
                 return name_of(each)
         return ""
 

@@ -5,7 +5,8 @@ instructions with others, and may change a parameter before the first of them. S
 
 - the point is passed once in each call of the copy, and on no path that makes no such call;
 - a register there is known to hold the argument, and not a later value of the parameter;
-- for bytes, no access by other code can have moved across the point.
+- for bytes, no access by other code can have moved across the point;
+- the copy cannot have been merged with identical code from another path.
 
 Any other copy is a doubt.
 """
@@ -15,7 +16,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from ctcheck.binary.inlined import FRAME, LAST_VIEW, InlinedCopy, Moment, Sum
+from ctcheck.binary.copies import twins_of
+from ctcheck.binary.inlined import FRAME, LAST_VIEW, NO_MERGING, InlinedCopy, Moment, Sum
 from ctcheck.binary.prototypes import debug_place
 from ctcheck.binary.unit import Unit
 from ctcheck.code.code import Code
@@ -26,6 +28,8 @@ from ctcheck.target import Release, Settings
 _READING = {"load", "load_masked", "copy_memory"}
 _WRITING = {"store", "store_masked", "copy_memory", "fill_memory"}
 _NO_PLACE = "debug information does not show one place where it is entered"
+_MERGED = "the compiler may have merged it with identical code from another path"
+_GCC_CURE = f"Build with GCC's {' '.join(NO_MERGING)}, or keep it from being inlined"
 
 
 class Point(NamedTuple):
@@ -100,6 +104,8 @@ class _Flow:
         symbol, (start, end) = self._image.function_at(function), copy.function_extents[0]
         if symbol is None or self._place(function) != start:
             raise _UnpinnedError(_NO_PLACE)
+        if twin := min(twins_of(self._image, symbol.name, function), default=copy.twin):
+            raise _UnpinnedError(f"{twin} may have been folded into it or into its caller")
         self._start = function
         swept = (each.address for each in code.instructions_in(function, end - start) if not self._is_padding(each))
         self._instructions: dict[int, Decoded] = {}
@@ -165,20 +171,19 @@ class _Flow:
             raise _UnpinnedError("debug information does not say where a result lies")
         if not (size := self._copy.size_of(index)) or size > self._arch.word_bytes:
             raise _UnpinnedError(f"argument {index} is no number or pointer that fits a register")
-        if self._copy.twin:
-            raise _UnpinnedError(f"{self._copy.twin} may have been folded into it")
         entry, value = self._entry(index)
         register = "" if value.register == FRAME else self._arch.dwarf_registers.get(value.register)
         if register is None or (release.end is None and (value.offset or not register)):
             raise _UnpinnedError(f"argument {index} is in no register")
         offset = value.offset + (0 if register or self._arch.link_register else self._arch.word_bytes)
-        entry = self._earliest(entry, register)
+        described, entry = entry, self._earliest(entry, register)
         is_on_entry = release.at == "entry" or not self._own
         if release.end is not None:
             self._require_order_on_entry(entry, is_on_entry)
         places = [entry] if is_on_entry else self._exits(entry, register)
         if any(self._arch.is_dependent and self._arch.is_dependent(self._instructions[each]) for each in places):
             raise _UnpinnedError("it is entered under a condition, with no branch")
+        self._require_no_merging(described, entry, [] if is_on_entry else places)
         return [Point(place, release, register, offset, size) for place in places]
 
     def _entry(self, index: int) -> tuple[int, Sum]:
@@ -286,3 +291,58 @@ class _Flow:
             if self._changes(address, register):
                 raise _UnpinnedError("its argument is not kept in one place until it returns")
         return sorted(exits)
+
+    def _require_no_merging(self, described: int, entry: int, exits: list[int]) -> None:
+        """The copy is `described` as entered at one place, and `entry` is that or an earlier one.
+
+        GCC keeps the labels of one of the paths that it merges. If they were wholly alike, their branch goes too, so
+        a graph without joins shows nothing. LLVM takes the labels off, which leaves a copy too short.
+        """
+        if self._copy.entry is None and self._own and self._may_be_speculated(entry):
+            raise _UnpinnedError("it may have been moved to where it runs on other paths too")
+        if self._copy.is_kept_apart:
+            return
+        hoisted = self._effects_above_branch(entry)
+        if self._copy.is_from_llvm:
+            lines = (self._image.locate(each).line for each in (*hoisted, *self._effects_after(exits)))
+            if any(map(self._copy.may_be_merged_at, lines)):
+                raise _UnpinnedError(_MERGED)
+        elif exits or not self._leads_to_own_loop(described) or any(self._flow(each) == "next" for each in hoisted):
+            raise _UnpinnedError(_MERGED, _GCC_CURE)
+
+    def _leads_to_own_loop(self, entry: int) -> bool:
+        """GCC merges blocks only if they have the same successors, and so never two loops, or what leads to them.
+
+        It also lifts a common start above a branch, so each branch on the way must be the copy's own. A cycle through
+        the entry may be the caller's loop, and does not count.
+        """
+        onward = self._reach([entry], lambda each: each in self._own or self._flow(each) == "next")
+        own = self._own - {entry}
+        branches = (each for each in onward if each in own and self._flow(each) == "branch")
+        return any(each in self._reach(self._after[each], own.__contains__) for each in branches)
+
+    def _may_be_speculated(self, entry: int) -> bool:
+        """Whether other code makes a choice before the copy has done anything but compute."""
+
+        def only_computes(address: int) -> bool:
+            is_effect = self._touches_memory(address) or self._flow(address) == "branch"
+            return not (self._leaves(address) or (address in self._own and is_effect))
+
+        window = set(self._reach([entry], only_computes)) - self._own
+        return any(self._flow(each) == "branch" or self._does(each, {"select"}) for each in window)
+
+    def _effects_above_branch(self, entry: int) -> list[int]:
+        """The stores and calls that could be the copy's first, lifted above a branch. None passes a call."""
+
+        def is_no_call(address: int) -> bool:
+            return address == entry or not self._leaves(address)
+
+        earlier = self._reach([entry], is_no_call, backwards=True)
+        branches = [each for each in earlier if each not in self._own and self._flow(each) == "branch"]
+        above = (each for each in self._reach(branches, is_no_call, backwards=True) if each not in self._own)
+        return [each for each in above if self._leaves(each) or self._does(each, _WRITING)]
+
+    def _effects_after(self, exits: list[int]) -> list[int]:
+        """The accesses and branches that could be the copy's last, up to the next call."""
+        later = (each for each in self._reach(exits, lambda each: not self._leaves(each)) if each not in self._own)
+        return [each for each in later if self._touches_memory(each) or self._flow(each) == "branch"]

@@ -16,7 +16,6 @@ from ctcheck.target import Release
 _EVERYTHING_MARKED = (
     "A monitor command marks an address that it spells at run time, so all memory counts as secret after it."
 )
-_AS_DESCRIBED = "Debug information is right about which code is an inlined copy of {}, and about its arguments there."
 
 
 def described(release: Release) -> str:
@@ -45,7 +44,6 @@ def release_inlined(access: Access, state: State, width: int, number: int, held:
         state.registers[register] = made_public(held, constraints)
     elif secret_bits(low := extract(held, 0, 8 * size, constraints)):
         state.registers[register] = insert(held, made_public(low, constraints), 0, 8 * size, constraints)
-    context.assume(_AS_DESCRIBED.format(release.function))
     context.log.named.add(release.function)
     context.log.releases[address, f"{release.function}, inlined: {described(release)}"] = None
     context.log.released_inline[address, release] = register, offset, size
