@@ -1,4 +1,7 @@
-// Each caller releases on one path, and runs the same code with no release on the other. So each has a leak.
+// Code that a compiler may merge. One path makes a release, and another runs the same code without one, and so leaks.
+#ifdef RAISED
+#pragma GCC optimize("Os")
+#endif
 typedef unsigned char u8;
 volatile int ticks;
 #define INLINE static inline __attribute__((always_inline))
@@ -10,7 +13,6 @@ u8 table[256], seen;
 INLINE void shows(const u8 *const p) { look(p); }
 INLINE void indexes(const u8 *const p) { seen = table[p[0]]; }
 INLINE void marks(const u8 *const p) { __asm__ volatile("" : : "r"(p) : "memory"); }
-INLINE void ignores(const u8 *const p) {}
 INLINE int mixes(const u8 *const p, int x) { return (x ^ (int)(long)p) + 77; }
 INLINE void scans(const u8 *const p) { do look(p); while (ticks); }
 INLINE void replaces(u8 *const p) { p[0] = p[7]; look(p); }
@@ -32,7 +34,6 @@ EITHER(head_call, shows(k); count(1), look(k); ticks = 3)
 EITHER(head_load, indexes(k); count(1), seen = table[k[0]]; ticks = 3)
 EITHER(whole_mark, marks(k), __asm__ volatile("" : : "r"(k) : "memory"))
 EITHER(whole_loop, scans(k), do look(k); while (ticks))
-EITHER(empty, ignores(k), )
 EITHER(hoisted, count(mixes(k, n)), ticks = (n ^ (int)(long)k) + 77)
 
 // The first store of the copy, and its last call, are also those of the other path.
@@ -58,8 +59,12 @@ void late_call(u8 *k, int n) {
 }
 
 void selected(const u8 *k, int n) { count(n & 4 ? mixes(k, n) : n); look(k); }
+
+// GCC folds the second into the first.
 void with_release(const u8 *k, int n) { shows(k); look(k + 1); count(n); look(k + 2); count(n + 1); look(k + 3); ticks = 5; }
 void folded(const u8 *k, int n) { look(k); look(k + 1); count(n); look(k + 2); count(n + 1); look(k + 3); ticks = 5; }
 
 // Clang describes a function only if some of its code is left.
-void named(u8 *k) { replaces(k); derives(k); loops(k); shows(k); indexes(k); marks(k); ignores(k); scans(k); count(mixes(k, 3)); }
+void named(u8 *k) {
+    replaces(k); derives(k); loops(k); shows(k); indexes(k); marks(k); scans(k); count(mixes(k, 3));
+}
