@@ -161,7 +161,8 @@ class Analysis:
         )
 
     def _better(self, plan: Plan, log: Log, other: Plan, enough: int) -> tuple[Plan, Log]:
-        better = log if log.is_spent and not self._is_cut_short(log) else self._run(other._replace(enough=enough))
+        is_hopeless = log.is_spent and (log.hints.is_blocked or not self._is_cut_short(log))
+        better = log if is_hopeless else self._run(other._replace(enough=enough))
         return (other, better) if not better.is_spent and better.faults < log.faults else (plan, log)
 
     def _concluded(self, plan: Plan, log: Log) -> Log:

@@ -42,6 +42,7 @@ class Program:
         self.compiler = Compiler(self.arch, self.convention.callee_saved)
         self.plan_call = functools.cache(functools.partial(plan_call, image))
         self.block = functools.cache(self._compile)
+        self.variable_name = functools.cache(self._variable_name)
         self.defers = functools.cache(self._defers)
         self.graph = functools.cache(lambda entry: self.code.graph(entry, {}, self.special))
         self.models: dict[int, Any] = {}
@@ -69,7 +70,7 @@ class Program:
         """Of the implementations that code can choose from, those that the user has asked for."""
         return [target for target in targets if target in self.pins] or targets
 
-    def variable_name(self, address: int) -> str:
+    def _variable_name(self, address: int) -> str:
         place = self.image.locate(self.functions.behind(address) if self.is_stub(address) else address, lines=False)
         return place.function + (f"+{place.offset:#x}" if place.offset else "")
 

@@ -101,6 +101,7 @@ COMBINED_WORK = 15  # a constraint that is tried for a range
 ROW_WORK = 1  # an inequality in the solver
 SLOW_WORK = 12  # a symbolic operation or an inexact access
 SECRET_WORK = 50  # an operation on a secret that has a name
+POINTER_WORK = 150  # following one in writable data
 CALL_WORK = 40
 FORK_WORK = 150  # a fork or a join
 WORK_PER_STEP = 60  # paths that part and meet in every round cost far more than their steps

@@ -356,6 +356,7 @@ class Walker:
         elif last.flow == "next" or (last.flow == "jump" and isinstance(last.target, int)):
             self._go(graph, block, graph.successors[block.start][0], state, paths, loop)
         elif last.flow == "unsupported":
+            self.log.hints.is_blocked = True
             context.doubt(last.note or "this instruction is not modelled")
         elif last.flow == "trap":
             self.log.aborts.add(block.start)

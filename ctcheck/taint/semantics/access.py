@@ -31,7 +31,7 @@ class Access:
         self.context = context
         self.resolver = Resolver(context)
         self._left_out = context.layout.stack.left_out
-        self._tables: dict[tuple[int, int, int, int], list[Value]] = {}
+        self._tables: dict[tuple[int, int, int, int, bool], list[Value]] = {}
         self._windows = Windows(context.layout) if context.plan.is_careful else None
 
     def _place(
@@ -70,7 +70,7 @@ class Access:
         if sum(isinstance(area.region, Data) and area.assumed for area in areas) > 2:  # across many sections
             words = functools.reduce(join_bits, (self._summary(state, area) for area in areas))
             return anything(8 * size, bool(secret_bits(words) | secret_bits(pointer)), size >= self.context.layout.word)
-        values = [value for area in areas for value in self._candidates(state, area, size)]
+        values = [value for area in areas for value in self._candidates(state, area, size, bool(secret_bits(pointer)))]
         if any(area.may_be_left_out for area in areas):
             word = state.memory.spread_of(self._left_out)
             values.append(anything(8 * size, bool(secret_bits(word)), is_pointer(word)))
@@ -105,29 +105,29 @@ class Access:
             areas = self.resolver.place(state, _settled(pointer, state), size)
             self._windows.keep(state, areas or [], size, value)
 
-    def _candidates(self, state: State, area: AccessRange, size: int) -> list[Value]:
+    def _candidates(self, state: State, area: AccessRange, size: int, is_secret: bool) -> list[Value]:
         region, memory = area.region, state.memory
         starts = range(area.start, area.end - size + 1, area.step)
         if area.outside or not starts:
             is_constant = not region.writable
             return [anything(8 * size, secret=not is_constant)]
         if not region.writable:
-            return self._table(state, region, starts, size)
+            return self._table(state, region, starts, size, is_secret)
         if _is_listed(starts, size) and not area.may_straddle(size):
             return [memory.read(region, at, size, state.constraints) for at in starts]
         word = memory.summary(region, area.start, area.end, state.constraints)
         is_zero = word == 0 and not area.may_straddle(size)
         return [0 if is_zero else anything(8 * size, bool(secret_bits(word)), is_pointer(word))]
 
-    def _table(self, state: State, region: Region, starts: range, size: int) -> list[Value]:
+    def _table(self, state: State, region: Region, starts: range, size: int, is_secret: bool) -> list[Value]:
         """Entries are kept apart only where they are small or are addresses, since they may then say where to go."""
         if len(starts) > (tuning.MOST_LISTED if size <= self.context.layout.word else tuning.FEW_PLACES):
             return [anything(8 * size, pointer=size >= self.context.layout.word)]
-        key = starts.start, starts.stop, starts.step, size
+        key = starts.start, starts.stop, starts.step, size, is_secret
         if key not in self._tables:
             entries = list(dict.fromkeys(state.memory.read(region, at, size, state.constraints) for at in starts))
             if len(entries) > 1 and any(
-                isinstance(each, Bits) or (isinstance(each, int) and _is_data(each)) for each in entries
+                is_secret or isinstance(each, Bits) or (isinstance(each, int) and _is_data(each)) for each in entries
             ):
                 entries = [functools.reduce(join_bits, (plain(each, state.constraints) for each in entries))]
             self._tables[key] = entries

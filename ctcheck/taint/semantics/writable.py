@@ -15,12 +15,14 @@ def followed(context: Context, state: State, address: Number, is_called: bool = 
     if root is None:
         return [address]
     where, program = root.args[0], context.program
+    context.budget.spent += tuning.POINTER_WORK
     stored, name = context.pointers().stored_at(where), program.variable_name(where)
     offset = subtract(address, root.form)
     keeps_zero = _is_zero_valid(context, offset, is_called)
     targets = program.pinned([target for target in stored.targets if target or keeps_zero])
     if not stored.complete:
         context.budget.limit -= tuning.SEARCH_WORK * (where not in context.log.pointers)
+        context.log.hints.is_blocked = True
         cure = _cure(context, where, stored.unnamed) + _from_start(context, where)
         context.doubt(f"cannot bound what the writable pointer {name} holds{cure}")
     elif not program.pins.isdisjoint(targets):
