@@ -35,7 +35,7 @@ class Calls:
     """`calls` has each with its function, by number. Constructors have negative numbers."""
 
     def __init__(self, calls: Mapping[int, tuple[Call, int]], walker: Walker, entry: Entry) -> None:
-        self._calls, self._walker, self._entry = calls, walker, entry
+        self._calls, self._walker, self.entry = calls, walker, entry
         self.context, self._log = walker.context, walker.log
         self.pending = deque[Pending]()
         self.number = min(calls)  # of the call at hand
@@ -51,7 +51,7 @@ class Calls:
         log.single_path, log.hints.early_dispatches = single_path, early_dispatches
 
     def follow(self, pending: Pending) -> None:
-        self.number, self._entry.values, paths = pending
+        self.number, self.entry.values, paths = pending
         if isinstance(paths, State):
             self.context.generation = 0
             self._make_from(self.number, [(paths, pending.values)])
@@ -62,7 +62,7 @@ class Calls:
             self._make_from(pending.number + 1, progress)
 
     def set_aside_detours(self) -> None:
-        self.pending.extend(Pending(self.number, dict(self._entry.values), each) for each in self.context.detours)
+        self.pending.extend(Pending(self.number, dict(self.entry.values), each) for each in self.context.detours)
         self.context.detours.clear()
 
     def _plan(self, number: int) -> Placement:
@@ -79,8 +79,8 @@ class Calls:
             self.number, (call, address) = number, self._calls[number]
             self.before_call(progress)
             before, progress = progress, []
-            for state, self._entry.values in before:
-                self._entry.prepare(state, self._plan(number))
+            for state, self.entry.values in before:
+                self.entry.prepare(state, self._plan(number))
                 context.caller, log.hints.early_dispatches = address, len(log.dispatches)
                 context.breadth = len(before)
                 outcomes = self._walker.call(address, state, None, context.layout.address(RETURN))
@@ -97,7 +97,7 @@ class Calls:
                 log.doubts[Note(f"this call both follows and changes the writable pointer {name}")] = None
 
     def _returned(self, number: int, outcomes: Paths) -> list[Progress]:
-        context, (call, address), values = self.context, self._calls[number], self._entry.values
+        context, (call, address), values = self.context, self._calls[number], self.entry.values
         self.set_aside_detours()
         if set(outcomes) - {RETURN}:
             context.doubt(f"{call.function} may return to somewhere other than its caller", address)
@@ -108,7 +108,7 @@ class Calls:
                 context.doubt(*note)
             for observer in context.observers if number >= 0 else ():
                 observer.returned(state)
-            results = self._entry.results(state, self._plan(number))
+            results = self.entry.results(state, self._plan(number))
             if _may_be_expected(call, results[0], state):
                 self._log.as_expected.add(number)
             progress.append((state, values | dict(zip(call.binds, results, strict=False))))

@@ -1,7 +1,7 @@
 """Where the runs of a contract begin, if its calls are the first that a new process makes.
 
-Set-up can take millions of instructions, and is the same in every run. So each path is first followed until it is about
-to read a secret, with a checkpoint from time to time. Every run then goes on from each path's last checkpoint.
+Set-up can take millions of instructions, and is the same in every run. So it is followed once, and every run goes on from
+its checkpoints.
 """
 
 import dataclasses
@@ -13,9 +13,7 @@ from ctcheck.binary.start import is_null, start_of
 from ctcheck.contract import Call, Constant, Contract
 from ctcheck.platform.process import SINGLE_THREADED
 from ctcheck.taint import tuning
-from ctcheck.taint.budget import BudgetSpentError
-from ctcheck.taint.context import Context, Detour, Plan
-from ctcheck.taint.domains.constraints import Constraints
+from ctcheck.taint.context import Context, Plan
 from ctcheck.taint.domains.state import State
 from ctcheck.taint.fixpoint.calls import Calls, Pending, Progress
 from ctcheck.taint.fixpoint.entry import Entry, has_secrets
@@ -23,6 +21,7 @@ from ctcheck.taint.fixpoint.run import RepeatError, Subject, Watcher
 from ctcheck.taint.fixpoint.walker import Walker
 from ctcheck.taint.semantics.access import Access
 from ctcheck.taint.semantics.interpreter import Interpreter
+from ctcheck.taint.start.checkpoints import Checkpoints
 from ctcheck.taint.start.failures import Failures
 from ctcheck.taint.start.flags import TestedFlags, cases, name_flags
 from ctcheck.taint.start.path import SetUp
@@ -31,10 +30,6 @@ from ctcheck.taint.start.walker import StartWalker
 NEW_PROCESS = (
     "These calls are the first that a new process makes, with an empty environment, no files and no other libraries."
 )
-
-
-class _InputError(Exception):
-    """The path has come to a secret."""
 
 
 class Process:
@@ -49,7 +44,7 @@ class Process:
         self._failures = Failures()
         self._known_flags: list[int] = []
         self._made_for: object = None
-        self.work = 0
+        self._work = 0
 
     def context(self, plan: Plan) -> Context:
         """Set-up that fills its tables by what the CPU can do is blurred by joins, and ends in a doubt.
@@ -59,12 +54,13 @@ class Process:
         subject = self._subject
         while self._made_for != (wanted := (plan.stack, len(self._failures.followed), len(self._known_flags))):
             self._made_for = wanted
-            self._first = Context(subject.program, Plan(self._budget - self.work, stack=plan.stack), subject.pointers)
+            self._first = Context(subject.program, Plan(self._budget - self._work, stack=plan.stack), subject.pointers)
             with suppress(RepeatError):
                 if not self._find_checkpoints(self._first):
                     self.refine()
-            self.work += self._first.budget.spent
+            self._work += self._first.budget.spent
         self._first.frames.clear()
+        plan = plan._replace(budget=min(plan.budget, self._budget - self._work))
         return Context(subject.program, plan, subject.pointers, self._first.stack)
 
     def refine(self) -> bool:
@@ -86,52 +82,20 @@ class Process:
         context.assume(NEW_PROCESS)
         set_up = self._set_up = SetUp(self._failures, TestedFlags(self._known_flags))
         log.set_up, self._entry = set_up.blocks, Entry(context, self._subject.contract, suspicious=False)
-        self._checkpoints, self._is_long, is_clear = list[Pending](), False, True
-        waiting = 0  # how many paths had been set aside by the last checkpoint
-
-        def keep(paths: Detour | State) -> None:
-            nonlocal waiting
-            if any(log.faults):
-                raise _InputError
-            calls.set_aside_detours()
-            self._checkpoints[-1], waiting = Pending(calls.number, dict(self._entry.values), paths), len(calls.pending)
-            self._is_long |= isinstance(paths, Detour) and calls.number >= 0
-
-        def before_call(progress: list[Progress]) -> None:
-            self._before_call(calls, progress)
-            [(state, self._entry.values)] = progress
-            keep(state.copy())
-            if calls.number >= 0 and (self._is_all_watched or any(each.secret for each in self._part(calls).scalars)):
-                raise _InputError
-
-        def stop() -> None:
-            raise _InputError
-
-        set_up.on_checkpoint, set_up.on_input = keep, stop
-        calls = self._calls_in(StartWalker(context, Interpreter(context, Access(context)), set_up))
-        calls.before_call = before_call
+        walker = StartWalker(context, Interpreter(context, Access(context)), set_up, hears_every_access=True)
+        calls = self._calls_in(walker)
         calls.pending.append(Pending(min(self._calls), self._entry.values, self._first_state(context)))
-        while calls.pending:
-            self._checkpoints.append(pending := calls.pending.popleft())
-            waiting = len(calls.pending)
-            with suppress(_InputError, BudgetSpentError):
-                if not (isinstance(pending.paths, Detour) and pending.paths.generation):
-                    calls.follow(_copied(pending, context))
-            is_clear &= not log.doubts
-            # What came after the checkpoint is done again by each run.
-            while len(calls.pending) > waiting:
-                calls.pending.pop()
-            for each in (context.detours, context.frames, context.widening, log.leaks, log.doubts):
-                each.clear()
-            context.nesting, context.budget.limit = 0, context.plan.budget
-        self._tested_flags = list(set_up.flags.bits)
+        self._checkpoints = checkpoints = Checkpoints(calls, self._is_no_set_up)
+        set_up.on_checkpoint, set_up.on_input = checkpoints.keep, checkpoints.stop
+        checkpoints.find()
         set_up.on_checkpoint, set_up.on_input = None, lambda: None
-        return is_clear
+        self._tested_flags = list(set_up.flags.bits)
+        return checkpoints.is_clear
 
-    @property
-    def _is_all_watched(self) -> bool:
-        """A wrong path may part from any branch of the contract's calls, so none of those is set-up."""
-        return self._subject.program.settings.speculation
+    def _is_no_set_up(self, number: int) -> bool:
+        """A call may be given a secret in a register. And a wrong path may part from any branch of the contract's."""
+        is_speculative = self._subject.program.settings.speculation
+        return number >= 0 and (is_speculative or any(each.secret for each in self._part(number).scalars))
 
     def _first_state(self, context: Context) -> State:
         state = self._entry.first_state()
@@ -145,25 +109,25 @@ class Process:
         first, log, interpreter = self._first, context.log, Interpreter(context, Access(context))
         log.add(dataclasses.replace(first.log, returned=False, residues={}, dispatches={}))
         log.single_path, log.set_up = first.log.single_path, self._set_up.blocks
-        log.is_suspicious = suspicious = suspicious and not self._is_long
+        log.is_suspicious = suspicious = suspicious and not self._checkpoints.is_long
         context.scalars, context.throws_own_types = first.scalars, first.throws_own_types
         context.trusted_hooks.update(first.trusted_hooks)
         self._entry.use_in(context, suspicious)
-        is_usual = walker is Walker and not (context.settings.wiped or self._is_all_watched)
+        is_usual = walker is Walker and not (context.settings.wiped or context.settings.speculation)
         calls = self._calls_in(
             StartWalker(context, interpreter, self._set_up) if is_usual else walker(context, interpreter)
         )
-        calls.pending.extend(_copied(each, context) for each in self._checkpoints)
+        calls.pending.extend(self._checkpoints.copies(context))
         return calls
 
     def _calls_in(self, walker: Walker) -> Calls:
         calls = Calls(self._calls, walker, self._entry)
         calls.before_call = lambda progress: self._before_call(calls, progress)
-        self._set_up.is_given_secrets = lambda: calls.number >= 0 and has_secrets(self._part(calls))
+        self._set_up.is_given_secrets = lambda: calls.number >= 0 and has_secrets(self._part(calls.number))
         return calls
 
-    def _part(self, calls: Calls) -> Contract:
-        return dataclasses.replace(self._subject.contract, calls=(self._calls[calls.number][0],))
+    def _part(self, number: int) -> Contract:
+        return dataclasses.replace(self._subject.contract, calls=(self._calls[number][0],))
 
     def _before_call(self, calls: Calls, progress: list[Progress]) -> None:
         """Constructors, and calls that are given only constants, are where a library finds what the CPU can do."""
@@ -178,13 +142,3 @@ class Process:
                 progress[index] = first, values
                 calls.pending.extend(Pending(calls.number, values, each) for each in others)
                 calls.context.log.single_path &= not others
-
-
-def _copied(pending: Pending, context: Context) -> Pending:
-    def copied(state: State) -> State:
-        return state.assuming(Constraints(state.constraints.known.copy(), context.budget))
-
-    if isinstance(paths := pending.paths, State):
-        return pending._replace(paths=copied(paths))
-    inside = {address: list(map(copied, states)) for address, states in paths.paths.items()}
-    return pending._replace(paths=paths._replace(paths=inside))

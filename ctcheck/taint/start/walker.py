@@ -15,13 +15,15 @@ from ctcheck.taint.start.path import Path, SetUp
 
 
 class StartWalker(Walker):
-    def __init__(self, context: Context, interpreter: Interpreter, set_up: SetUp) -> None:
+    def __init__(
+        self, context: Context, interpreter: Interpreter, set_up: SetUp, hears_every_access: bool = False
+    ) -> None:
         super().__init__(context, interpreter)
         self._set_up = set_up
         self._is_nested = False  # in a function that has been handed over
         set_up.path = None
         self._observers = context.observers
-        self._observers.append(_Accesses(set_up))
+        self._observers.append(_Accesses(set_up, hears_every_access))
 
     def _run_function(self, entry: int, state: State) -> Paths:
         is_for_summary = self.context.observers is not self._observers
@@ -65,12 +67,12 @@ class StartWalker(Walker):
 
 
 class _Accesses(Observer):
-    """It hears of those that models make, and of all that may be inexact. While there are checkpoints, of every one."""
+    """It hears of those that models make, and of all that may be inexact. If it `is_stepwise`, of every one."""
 
     is_about_secrets = True
 
-    def __init__(self, set_up: SetUp) -> None:
-        self._set_up, self.is_stepwise = set_up, set_up.on_checkpoint is not None
+    def __init__(self, set_up: SetUp, is_stepwise: bool) -> None:
+        self._set_up, self.is_stepwise = set_up, is_stepwise
 
     def reveal(self, kind: Kind, state: State) -> None:
         self._on_input()
