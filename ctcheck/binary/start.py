@@ -25,6 +25,10 @@ class Start(NamedTuple):
     constructors: tuple[int, ...]
     units: frozenset[Unit]
     unknown: tuple[range, ...]
+    resolvers: tuple[int, ...]  # of IFUNCs
+
+    def with_unknown(self, more: Iterable[range]) -> "Start":
+        return self._replace(unknown=tuple(_merged([*self.unknown, *more])))
 
     def unknown_in(self, image: Image, section: Section, start: int, end: int) -> list[range]:
         """The parts of that range of writable data which do not hold what the file does."""
@@ -45,6 +49,7 @@ def start_of(image: Image, functions: Iterable[int]) -> Start:
     if len(programs) > 1:
         raise InputError(f"{programs[0].name} and {programs[1].name} cannot start in one process. Check each alone.")
     units: list[Unit] = [*(unit for unit in libraries if not unit.is_executable), *programs, *objects]
+    _require_known_order([unit for unit in objects if unit not in image.linker.objects])
     # Objects become one file, in which a priority counts before their order.
     groups = [unit.constructors() for unit in units if unit.is_linked]
     groups.append([each for unit in objects for each in unit.constructors()])
@@ -54,7 +59,20 @@ def start_of(image: Image, functions: Iterable[int]) -> Start:
         tuple(each.address for each in ordered),
         frozenset(units),
         tuple(_merged(each for unit in units for each in unit.set_by_runtime())),
+        tuple(dict.fromkeys(each for unit in units for each in unit.resolvers())),
     )
+
+
+def _require_known_order(members: list[Object]) -> None:
+    """Linkers take an archive's members in different orders."""
+    first_with: dict[tuple[int, bool], Object] = {}
+    for member in members:
+        for constructor in member.constructors():
+            if (first := first_with.setdefault(constructor[1:], member)) is not member:
+                raise InputError(
+                    f"{first.name} and {member.name} both have constructors, whose order depends on the linker. "
+                    "For --from-start, check the linked file, or give the objects in their order."
+                )
 
 
 def is_null(image: Image, address: int) -> bool:

@@ -135,6 +135,11 @@ class Unit(ABC):
     def constructors(self) -> list[Constructor]:
         raise InputError(f"--from-start knows how a process starts only for ELF, and {self.name} is not that.")
 
+    def resolvers(self) -> list[int]:
+        """Of its IFUNCs."""
+        entries = (each for each in self.symbols if each.type == STT_GNU_IFUNC and each.is_definition)
+        return list(map(self.address_of, entries))
+
     def set_by_runtime(self) -> list[range]:
         """The variables that have been set, in ways that are not followed, by the time its constructors run."""
         return []

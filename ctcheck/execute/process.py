@@ -60,5 +60,11 @@ class Host:
     def fill_with_anything(self, pointer: int, size: int) -> None:
         self.write(pointer, bytes(size))
 
+    def require_public(self, pointer: int, size: int) -> None:
+        self.read(pointer, size)
+
+    def has_new_environment(self) -> bool:
+        return False  # a run that sets `environ` stops there
+
     def with_sign_of(self, difference: int) -> int:
         return difference

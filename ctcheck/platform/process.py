@@ -1,6 +1,7 @@
 """What the C library does in a new process, which has an empty environment and no files.
 
-Each function here is given numbers and text that are known. It is written once, for any engine that is a `Host`.
+Each function here is given only public arguments, and text that is known. It is written once, for any
+engine that is a `Host`.
 """
 
 import errno
@@ -13,6 +14,8 @@ MOST_KEYS = 128
 SINGLE_THREADED = "__libc_single_threaded"  # a byte, which is 1
 _INT = (1 << 32) - 1
 _SIGNAL_SET, _SIGNAL_ACTION = 128, 152  # bytes
+# None of these changes what this process reads. The last is refused, and only tests whether advice is heeded.
+_HARMLESS_ADVICE = (0, 1, 2, 3, 10, 11, 14, 15, 16, 17, 18, 19, _INT)
 _MAP_ANONYMOUS, _PAGE = 0x20, 4096
 
 
@@ -38,9 +41,11 @@ class Host(Protocol):
 
     def set_errno(self, number: int) -> None: ...
     def anything(self) -> Word:
-        """A public number that differs from one process to the next."""
+        """A public number that differs from one process to the next. It may mean a failure, and set errno."""
 
     def fill_with_anything(self, pointer: Word, size: int) -> None: ...
+    def require_public(self, pointer: Word, size: int) -> None: ...
+    def has_new_environment(self) -> bool: ...
     def with_sign_of(self, difference: int) -> Word:
         """An `int`, of which only the sign is promised."""
 
@@ -70,17 +75,44 @@ def _failing(result: int) -> Callable[..., Word]:
 
 _for("fopen fopen64 opendir dlopen")(_failing(0))
 _for("open open64 __open_2 __open64_2 access stat stat64 lstat lstat64")(_failing(-1))
-_for("getenv secure_getenv __secure_getenv")(lambda host, name: 0 * len(host.text(name)))
 # What these register is run by an exit or a fork, which has no model.
 _for("atexit __cxa_atexit __cxa_thread_atexit_impl pthread_atfork __register_atfork")(lambda host: 0)
 _for("__gmon_start__ _ITM_registerTMCloneTable")(lambda host: 0)
-_for("getuid geteuid getgid getegid pthread_self clock madvise bindtextdomain")(lambda host: host.anything())
+_for("getuid geteuid getgid getegid pthread_self clock")(lambda host: host.anything())
+
+
+@_for("getenv secure_getenv __secure_getenv")
+def _variable(host: Host, name: Word) -> int:
+    host.text(name)
+    if host.has_new_environment():
+        raise UnknownError
+    return 0
+
+
+@_for("bindtextdomain")
+def _bind_messages(host: Host, domain: Word, folder: Word) -> Word:
+    host.text(domain)
+    host.text(folder)
+    return host.anything()
+
+
+@_for("madvise")
+def _advise(host: Host, start: Word, size: Word, advice: Word) -> Word:
+    if host.number(advice) & _INT not in _HARMLESS_ADVICE:
+        raise UnknownError
+    return host.anything()
+
+
+def _may_fill(host: Host, pointer: Word, size: int) -> None:
+    """It may leave any of the bytes as they are."""
+    host.require_public(pointer, size)
+    host.fill_with_anything(pointer, size)
 
 
 @_for("time")
 def _time(host: Host, to: Word) -> Word:
     if to != 0:
-        host.fill_with_anything(to, 8)
+        host.fill_with_anything(to, host.word)
     return host.anything()
 
 
@@ -88,32 +120,31 @@ def _time(host: Host, to: Word) -> Word:
 def _time_of_day(host: Host, to: Word, zone: Word) -> Word:
     if zone != 0:
         raise UnknownError
-    return _clock(host, to)
-
-
-@_for("clock_gettime")
-def _read_clock(host: Host, which: Word, to: Word) -> Word:
-    host.number(which)
-    _clock(host, to)
-    return host.anything()
-
-
-def _clock(host: Host, to: Word) -> int:
     host.fill_with_anything(to, 2 * host.word)
     return 0
 
 
-@_for("sigemptyset sigfillset sigaddset sigdelset")
-def _change_signals(host: Host, signals: Word) -> Word:
-    host.fill_with_anything(signals, _SIGNAL_SET)
+@_for("clock_gettime")
+def _read_clock(host: Host, which: Word, to: Word) -> Word:
+    _may_fill(host, to, 2 * host.word)
     return host.anything()
+
+
+def _set_signals(host: Host, signals: Word) -> Word:
+    _may_fill(host, signals, _SIGNAL_SET)
+    return host.anything()
+
+
+_for("sigemptyset sigfillset")(_set_signals)
+_for("sigaddset sigdelset")(lambda host, signals, signal: _set_signals(host, signals))
 
 
 def _giving_old(size: int) -> Callable[..., Word]:
     def change(host: Host, which: Word, new: Word, old: Word) -> Word:
-        host.number(which)
+        if new != 0:
+            host.require_public(new, size)
         if old != 0:
-            host.fill_with_anything(old, size)
+            _may_fill(host, old, size)
         return host.anything()
 
     return change

@@ -110,6 +110,8 @@ class Context:
         self.breadth = 1  # how many states, kept apart, are each taken through this code
         self.generation = 0  # how many detours have led to them
         self.may_fail: Callable[[], bool] = lambda: True  # asked before an allocation or a lock is let fail
+        # Gets the state in which an IFUNC's resolver is about to run, and that of the caller.
+        self.before_resolver: Callable[[State, State], None] = lambda own, callers: None
         self.forks = 0  # how often paths have parted so far
         self.effects = 0  # how often something has been done that a summary cannot repeat
         self.aborted = 0  # how many paths have ended in a trap or an abort so far

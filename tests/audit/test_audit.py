@@ -53,7 +53,7 @@ NEAREST_SECTION = """if isinstance(offset, Linear):  # guessed from the constant
         group = group.group
     return InImage"""
 FAULTS = {
-    "no model sets errno": ("reads_errno(secret k[1])", "", libc._may_set_errno, "call.access.store", "(lambda *_: 0)"),
+    "no model sets errno": ("reads_errno(secret k[1])", "", libc.may_set_errno, "call.access.store", "(lambda *_: 0)"),
     "allocation succeeds": ("may_fail(secret k[1])", "", libc.model, "failure := function.failure", "False"),
     "buffers lie high": ("lies_low(secret k[1])", "", regions.Allocation.__init__, None, None),
     "an index stays in its own frame": (

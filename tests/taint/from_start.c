@@ -1,14 +1,18 @@
 // The first calls of a new process, beside repaired twins. The answers are model-labelled.
 #define _GNU_SOURCE
+#include <errno.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <time.h>
+#include <unistd.h>
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
@@ -181,3 +185,59 @@ void slow_hook(void) __attribute__((weak));
 int getloadavg(double *, int) __attribute__((weak));
 int by_weak_hook(const uint8_t *key) { return slow_hook ? look_up(key) : mix(key); }
 int by_weak_function(const uint8_t *key) { return getloadavg ? look_up(key) : mix(key); }
+
+// A compiled block reads a vector register that it has not written.
+// expect leak | from_vector(secret k[32])
+static volatile double doubles[200];
+__attribute__((noipa)) static void fill_doubles(double value) {
+    for (int i = 0; i < 200; i++) (void)has_failed, doubles[i] = value;
+}
+int from_vector(const uint8_t *key) { return fill_doubles(1.0), ((volatile int *)doubles)[399] ? look_up(key) : mix(key); }
+
+// One path jumps to pthread_once, and the other has a result of its own.
+// expect leak | beside_once(secret k[32])
+__attribute__((noipa)) static int start_early(long now) { return now < 5 ? pthread_once(&once, turn_on) : -1; }
+int beside_once(const uint8_t *key) { return start_early(time(0)) ? look_up(key) : mix(key); }
+
+// Each has a long path that is safe, beside a short one that leaks.
+static int long_and_safe(const uint8_t *key) { return fill_doubles(0), mix(key); }
+static cipher resolve(void) { return features() & 8 ? long_and_safe : look_up; }
+int resolved(const uint8_t *) __attribute__((ifunc("resolve")));
+int by_mode(const uint8_t *key, int mode) { return mode == 3 ? long_and_safe(key) : look_up(key) + 1; }
+
+// A resolver may run before the constructors, and what it writes stays.
+// expect leak | resolved_early(secret k[32])
+// expect leak | after_resolver(secret k[32])
+static volatile long is_resolved;
+static cipher resolve_early(void) { return is_resolved = 1, is_set ? mix : look_up; }
+int resolved_early(const uint8_t *) __attribute__((ifunc("resolve_early")));
+int after_resolver(const uint8_t *key) { return is_resolved ? look_up(key) : mix(key); }
+
+// expect inconclusive | after_advice(secret k[32])
+int after_advice(const uint8_t *key) {
+    volatile int *page = mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED) return 0;
+    *page = 1, madvise((void *)page, 4096, MADV_DONTNEED);
+    return *page ? mix(key) : look_up(key);
+}
+// expect inconclusive | through_signals(secret k[32])
+int through_signals(const uint8_t *key) {
+    static sigset_t set;
+    return sigaddset(&set, 1 + (key[0] & 7)), look_up((uint8_t *)&set);
+}
+// expect leak | by_errno(secret k[32])
+int by_errno(const uint8_t *key) {
+    static struct timespec now;
+    return errno = 0, clock_gettime(12345, &now), errno ? look_up(key) : mix(key);
+}
+// expect inconclusive | by_own_environment(secret k[32])
+int by_own_environment(const uint8_t *key) {
+    static char *variables[] = {"SLOW=1", 0};
+    return environ = variables, getenv("SLOW") ? look_up(key) : mix(key);
+}
+// expect leak | while_locked(secret k[32])
+APART static int is_busy(void) {
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    return pthread_mutex_lock(&mutex), !!pthread_mutex_trylock(&mutex);
+}
+int while_locked(const uint8_t *key) { return is_busy() ? look_up(key) : mix(key); }

@@ -6,6 +6,7 @@
 import functools
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -14,15 +15,17 @@ from benchmarks import audit as long_audit
 from benchmarks import generated
 from ctcheck import toolchain
 from ctcheck.audit.audit import audit
+from ctcheck.binary.elf import go_start
 from ctcheck.contract import parse
 from ctcheck.errors import InputError
 from ctcheck.taint import tuning
+from ctcheck.taint.analysis import Analysis
 from ctcheck.taint.start import path
 from ctcheck.taint.verify import verify
 from ctcheck.target import Release, Settings, Target
 
 SOURCE = Path(__file__).with_name("from_start.c")
-CASES = re.findall(r"^// expect (\w+) \| ([^|\n]+?)(?: \| pin (\w+))?$", SOURCE.read_text(), re.M)
+CASES = re.findall(r"^// expect ([\w/]+) \| ([^|\n]+?)(?: \| pin (\w+))?$", SOURCE.read_text(), re.M)
 BUILDS = ("x86_64 -O2 -c", "aarch64 -O2 -shared -fPIC")
 
 
@@ -51,7 +54,7 @@ def target(binary, contract, *pins):
 @pytest.mark.parametrize(("verdict", "contract", "pin"), CASES)
 def test_verdict(built, build, verdict, contract, pin):
     result = verify(target(built(build), contract, pin))
-    assert result.verdict == verdict, (result.doubts, result.findings)
+    assert result.verdict in verdict.split("/"), (result.doubts, result.findings)
 
 
 @pytest.mark.parametrize("build", BUILDS)
@@ -82,7 +85,7 @@ def test_the_command_states_its_assumptions_and_a_doubt_suggests_it(ctcheck, bui
     assert (usual.returncode, first.returncode) == (3, 0)
     assert "--from-start" in usual.stdout
     assert "an empty environment, no files" in first.stdout
-    assert "succeed in functions that read no secret" in first.stdout
+    assert "succeed in functions that then read no secret" in first.stdout
 
 
 def test_a_witness_starts_as_a_new_process_does(ctcheck, built, tmp_path):
@@ -104,6 +107,47 @@ def test_a_static_program_is_refused(built, tmp_path):
 def test_a_weak_symbol_that_nothing_defines_is_null(ctcheck, built):
     binary = built(f"{toolchain.host_arch()} -O2 -c -fPIC")
     assert ctcheck("verify", "--from-start", binary, "by_weak_hook(secret k[32])").returncode == 0
+
+
+@pytest.mark.parametrize("contract", ["resolved(secret k[32])", "by_mode(secret k[32], public n)"])
+def test_a_checkpoint_loses_no_other_path(built, contract):
+    settings = Settings(from_start=True, releases=(Release("by_mode", "return", "it is published"),))
+    analysis = Analysis(Target((built(BUILDS[0]),), parse(contract), settings=settings))
+    assert analysis.settle().leaks
+
+
+def test_an_exception_from_a_callback_is_a_doubt(built, tmp_path):
+    (source := tmp_path / "once.cc").write_text(
+        """#include <pthread.h>
+        static pthread_once_t flag;
+        static volatile int tries, box[256];
+        static void prepare() { if (!tries++) throw 1; }
+        static int (*volatile once)(pthread_once_t *, void (*)()) = pthread_once;
+        extern "C" int f(unsigned char *k) {
+            try { once(&flag, prepare); } catch (...) {}
+            return once(&flag, prepare) + (tries == 2 ? box[*k] : *k);
+        }"""
+    )
+    assert verify(target(built(BUILDS[0], source), "f(secret k[1])")).verdict == "inconclusive"
+
+
+def test_members_whose_constructors_have_no_order_are_refused(built, tmp_path):
+    objects = []
+    for name, body in (("a", "b(k)"), ("b", "*k")):
+        text = f'int b(char *); __attribute__((constructor)) static void c(void) {{ b(""); }} int {name}(char *k)'
+        (source := tmp_path / f"{name}.c").write_text(f"{text} {{ return {body}; }}")
+        objects.append(shutil.copy(built("x86_64 -c", source), tmp_path / f"{name}.o"))
+    toolchain.run("ar", "rcs", tmp_path / "both.a", *objects)
+    with pytest.raises(InputError, match="whose order depends on the linker"):
+        verify(target(tmp_path / "both.a", "a(secret k[1])"))
+
+
+@pytest.mark.parametrize(
+    ("name", "is_left_out"),
+    [(b"time..inittask", True), (b"time.example.com/plug..inittask", False), (b"sync.Map[net/url.URL].x", True)],
+)
+def test_only_the_packages_of_the_system_are_left_out(name, is_left_out):
+    assert go_start._is_of_the_system(name) == is_left_out
 
 
 def test_a_release_applies(built):

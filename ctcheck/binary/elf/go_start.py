@@ -10,8 +10,8 @@ from ctcheck.errors import InputError
 
 # These are set up by the runtime or by asking the system. Their initialisers write no variable of any other package.
 _OF_THE_SYSTEM = re.compile(
-    rb"((internal/)?(runtime|syscall)(/[\w/]+)?|internal/(cpu|bytealg|godebug|poll|testlog)|os(/\w+)?|net|sync|time|unique"
-    rb"|crypto/internal/fips140deps/time|(vendor/)?golang\.org/x/sys/(cpu|unix))\."
+    rb"((internal/)?(runtime|syscall)(/[\w/]+)?|internal/(cpu|bytealg|godebug|poll|testlog)|os(/exec|/signal|/user)?|net|sync|time|unique"
+    rb"|crypto/internal/fips140deps/time|(vendor/)?golang\.org/x/sys/(cpu|unix))"
 )
 # Compiled code reads these, and nothing writes what it reads.
 _CONSTANT = re.compile(
@@ -30,13 +30,19 @@ def initialisers(unit: Linked) -> Iterator[Constructor]:
     for task in words_at(unit, tasks[0].address, tasks[0].entry.size):
         placed = unit.space.at(task)
         symbol = unit.symbol_at(placed.section, task) if placed else None
-        if not (symbol and _OF_THE_SYSTEM.match(symbol.name.encode(errors="replace"))):
+        if not (symbol and _is_of_the_system(symbol.name.encode(errors="replace"))):
             yield from map(Constructor, words_at(unit, task + 8, 8 * (words_at(unit, task, 8)[0] >> 32)))
 
 
 def set_by_runtime(unit: Linked) -> Iterator[range]:
     for number, name in unit.symbols.defined_names():
-        if _OF_THE_SYSTEM.match(name) and not (_CONSTANT.fullmatch(name) or _MARKS_A_SECTION.fullmatch(name)):
+        if _is_of_the_system(name) and not (_CONSTANT.fullmatch(name) or _MARKS_A_SECTION.fullmatch(name)):
             entry = unit.symbols[number]
             if not unit.is_function(entry):
                 yield range(unit.address_of(entry), unit.address_of(entry) + entry.size)
+
+
+def _is_of_the_system(name: bytes) -> bool:
+    """A package's path may have dots before its last slash, and the types in a name may have slashes."""
+    folder, slash, last = re.split(rb"[(\[]", name)[0].rpartition(b"/")
+    return _OF_THE_SYSTEM.fullmatch(folder + slash + last.partition(b".")[0]) is not None

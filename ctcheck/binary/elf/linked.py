@@ -18,7 +18,7 @@ from ctcheck.binary.linked import Holder, Linked
 from ctcheck.binary.relocations import Table
 from ctcheck.binary.sections import WORD, Import, Patch, Section, Symbol, no_patches, word_patch
 from ctcheck.binary.space import THREAD_POINTER
-from ctcheck.binary.symbols import ABSOLUTE, STB_LOCAL, UNDEFINED, Entry, SymbolTable
+from ctcheck.binary.symbols import ABSOLUTE, STB_LOCAL, STT_GNU_IFUNC, UNDEFINED, Entry, SymbolTable
 from ctcheck.binary.unit import TLS_DESCRIPTOR_FUNCTION, Binder, Constructor, Definition
 from ctcheck.errors import InputError
 
@@ -142,6 +142,12 @@ class ElfLinked(Linked):
             )
         found = list(constructors.of_linked(self, self.dynamic, self.base))
         return [*found, *go_start.initialisers(self)] if self.is_go else found
+
+    def resolvers(self) -> list[int]:
+        kinds = [number for number, kind in self.machine.dynamic.items() if kind == "irelative"]
+        own = [self.base + (each.addend or 0) for kind in kinds for each in of_type(self.dynamic.rela, kind)]
+        exported = (each for each in self.dynamic.symbols if each.type == STT_GNU_IFUNC and each.is_definition)
+        return [*own, *map(self.address_of, exported)]
 
     def set_by_runtime(self) -> list[range]:
         from ctcheck.binary.elf import go_start

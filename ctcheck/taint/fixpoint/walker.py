@@ -4,6 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import TypeVar
 
 from ctcheck.code.graph import Graph
 from ctcheck.isa.ir import Meaning
@@ -47,6 +48,8 @@ from ctcheck.taint.semantics.jumps import destinations
 # the complement of a block that the function's graph does not lead to yet.
 RETURNING = 1 << 64
 _ONLY_MEMORY = {name for name, function in FUNCTIONS.items() if function.effect in ("copy", "fill")}
+
+_Path = TypeVar("_Path")
 
 
 class Walker:
@@ -103,7 +106,7 @@ class Walker:
         paths = detour.paths if detour.is_inside else self.leave(detour.paths)
         while frames:
             outcomes = Paths()
-            for address, state in each_of(paths):
+            for address, state in self.each_apart(each_of(paths)):
                 self.send_all(outcomes, self._run_function(address, state))
             paths = self.leave(outcomes)
         return paths
@@ -193,7 +196,8 @@ class Walker:
         """What stands behind an IFUNC or an import."""
         context, image, result = self.context, self.context.image, self.context.arch.convention.result
         if ifunc := image.ifunc_at(target):
-            resolved = self.enter(ifunc.resolver, Call(self.interpreter.access, target, state.copy()).as_resolver())
+            context.before_resolver(own := state.copy(), state)
+            resolved = self.enter(ifunc.resolver, Call(self.interpreter.access, target, own).as_resolver())
             found = [
                 at for _, end in each_of(resolved) for at in destinations(self._resolver, end, end.registers[result])
             ]
@@ -293,7 +297,7 @@ class Walker:
                 return None
         return states[nearest]
 
-    def each_apart(self, states: list[State]) -> Iterator[State]:
+    def each_apart(self, states: list[_Path]) -> Iterator[_Path]:
         """While one is being followed, there is less room for others."""
         breadth = self.context.breadth
         self.context.breadth *= len(states)

@@ -101,7 +101,8 @@ class Call:
         for depth in range(len(context.frames) - 1, 0, -1):
             frame = context.frames[depth]
             landing = context.image.landing(frame.call_site or 0)
-            if landing is None or (landing.pad and context.generation >= tuning.MOST_GENERATIONS):
+            is_once = frame.result is not None and context.settings.from_start  # whose flag would be set back
+            if is_once or landing is None or (landing.pad and context.generation >= tuning.MOST_GENERATIONS):
                 context.doubt("cannot follow the unwinding from here", frame.call_site)
                 return
             if pad := landing.pad:

@@ -41,9 +41,10 @@ def model(name: str) -> Model | None:
             # A key may be an `int`, with anything in the register's upper half.
             elif role in library.DECIDING and secret_bits(call.argument(role)) & (mask(32) if role == "key" else WORD):
                 call.context.reveal("branch", call.state)
-        is_sure = function.failure is not None and function.effect in _SUCCEED_IN_SET_UP and not call.context.may_fail()
+        may_be_sure = function.failure is not None and function.effect in _SUCCEED_IN_SET_UP and "_try" not in name
+        is_sure = may_be_sure and not call.context.may_fail()
         if not (function.pure or is_sure):
-            _may_set_errno(call)
+            may_set_errno(call)
         if function.effect.startswith("draw"):  # it may have done that before it fails
             _draw(call)
         if (failure := function.failure) and not is_sure:
@@ -68,7 +69,7 @@ def _free(call: Call, pointer: Linear) -> None:
             call.state.memory.set_word(block.mark, ANY_WORD)
 
 
-def _may_set_errno(call: Call) -> None:
+def may_set_errno(call: Call) -> None:
     errno = call.context.layout.errno.base
     is_secret = bool(secret_bits(call.access.load(call.state, errno, 4)) & mask(32))
     call.access.store(call.state, errno, 4, anything(32, is_secret))

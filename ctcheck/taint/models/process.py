@@ -5,10 +5,13 @@ from ctcheck.platform.process import UnknownError
 from ctcheck.taint import tuning
 from ctcheck.taint.domains.bits import anything, between
 from ctcheck.taint.domains.linear import WORD, Linear, add, fresh, plus
-from ctcheck.taint.domains.values import Value, extract
+from ctcheck.taint.domains.memory import Memory
+from ctcheck.taint.domains.values import Value, extract, secret_bits
 from ctcheck.taint.models.call import Call, Model
+from ctcheck.taint.models.libc import may_set_errno
 
 _DONE = 2  # as glibc marks a flag of `pthread_once`
+_ENVIRONMENT = ("environ", "_environ", "__environ")
 _LARGEST_INT = (1 << 31) - 1
 
 
@@ -20,7 +23,10 @@ def model(name: str, usual: Model | None) -> Model | None:
 
     def run(call: Call) -> None:
         try:
-            result = function.run(Host(call), *map(call.argument, range(function.arguments)))
+            arguments = list(map(call.argument, range(function.arguments)))
+            if any(map(secret_bits, arguments)):
+                raise UnknownError
+            result = function.run(Host(call), *arguments)
             call.result = result & WORD if isinstance(result, int) else result
         except UnknownError:
             if usual:
@@ -63,18 +69,21 @@ class Host:
             raise UnknownError
         if not (pointer.region and pointer.region.start <= pointer.at < pointer.region.end):
             self._access.load(self._state, pointer, 1)  # which finds its place
-        region, at, content = pointer.region, pointer.at, b""
+        region, at, content, has_ended = pointer.region, pointer.at, b"", False
         while region and region.start <= at < region.end and len(content) < most:
             size = min(8 - (at & 7), region.end - at, most - len(content))
             word = self._state.memory.read(region, at, size, self._state.constraints)
             if not isinstance(word, int):  # what follows a string is often unknown
                 size, word = 1, self.number(extract(word, 0, 8, self._state.constraints))
             content, at = content + word.to_bytes(size, "little"), at + size
-            if stops_at_zero and 0 in content[-size:]:
-                return content.partition(b"\0")[0]
-        if len(content) < most or not is_cut:
+            if has_ended := stops_at_zero and 0 in content[-size:]:
+                content = content[: content.index(0) + 1]
+                break
+        if not (has_ended or (is_cut and len(content) == most)):
             raise UnknownError
-        return content
+        if self.call.context.settings.speculation:  # a stray store may have reached it
+            self.require_public(pointer, len(content))
+        return content[:-1] if has_ended else content
 
     def write(self, pointer: Value, content: bytes) -> None:
         for at in range(0, len(content), 8):
@@ -100,10 +109,22 @@ class Host:
         self._access.store(self._state, self.call.context.layout.errno.base, 4, number)
 
     def anything(self) -> Value:
+        may_set_errno(self.call)
         return anything(8 * self.word)
 
     def fill_with_anything(self, pointer: Value, size: int) -> None:
-        self._access.fill(self._state, pointer, size, anything(64))
+        self._access.fill(self._state, pointer, size, anything(64, pointer=True))
+
+    def require_public(self, pointer: Value, size: int) -> None:
+        if secret_bits(self._access.summary(self._state, pointer, size)):
+            raise UnknownError
+
+    def has_new_environment(self) -> bool:
+        image, layout, memory = self.call.context.image, self.call.context.layout, self._state.memory
+        places = ((layout.data_at(at), at) for name in _ENVIRONMENT for at in image.addresses_of(name))
+        return any(
+            memory.word(data.origin + at) != Memory(layout).word(data.origin + at) for data, at in places if data
+        )
 
     def with_sign_of(self, difference: int) -> Value:
         size = fresh(between(1, _LARGEST_INT), (1, _LARGEST_INT)) if difference else 0
@@ -111,7 +132,7 @@ class Host:
 
 
 def _once(host: Host, flag: Value, function: Value) -> int:
-    """The flag is set first. A callback that came back here would wait for ever, or leave by an exception."""
+    """The flag is set first. A callback that came back here would wait for ever, and one that throws is a doubt."""
     if not int.from_bytes(host.read(flag, 4), "little"):
         host.write(flag, _DONE.to_bytes(4, "little"))
         host.call.callback, host.call.surely_calls_back = host.call.code_at(function), True

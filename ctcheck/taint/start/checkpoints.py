@@ -18,7 +18,7 @@ class _StopError(Exception):
 
 
 class Checkpoints:
-    """`is_clear` says that no path has come to a doubt, and `is_long` that one of the contract's calls has a checkpoint."""
+    """`is_clear` says that no path has come to a doubt, and `is_long` that one lies in a call of the contract's."""
 
     def __init__(self, calls: Calls, stops_before: Callable[[int], bool]) -> None:
         """No path goes into a call whose number it `stops_before`."""
@@ -46,7 +46,7 @@ class Checkpoints:
             self._calls.pending.pop()
         for each in (context.detours, context.frames, context.widening, log.leaks, log.doubts):
             each.clear()
-        context.nesting, context.budget.limit = 0, context.plan.budget
+        context.nesting, context.breadth, context.budget.limit = 0, 1, context.plan.budget
 
     def keep(self, paths: Detour | State) -> None:
         """They are all that is left of the path at hand."""

@@ -14,7 +14,7 @@ from ctcheck.taint.blocks import LOAD, NAME, NAMING_LOAD, PURE, SAVE, STORE, UNA
 from ctcheck.taint.domains.linear import Linear, Number
 
 _NO_TABLE = -1  # of results that it shares with another operation
-Renamed = tuple[Step, str, list[Operand]]  # with its result and its operands, under names that are set only once
+Renamed = tuple[Step, str, list[Operand]]  # with its result and its operands, under new names that are set only once
 
 
 class Late(NamedTuple):
@@ -96,7 +96,7 @@ def _renamed(steps: Sequence[Step], arch: Architecture) -> tuple[list[Renamed], 
     renamed, final, widths = list[Renamed](), dict[Any, Any](), dict(arch.registers)
     for index, step in enumerate(steps):
         args = [final.get(each, each) for each in ((step[1],) if step[0] == NAME else operands(step))]
-        renamed.append((step, result := f"v{index}", args))
+        renamed.append((step, result := f"value_{index}", args))
         widths[result] = widths[args[0]] if step[0] == NAME else step[6].width
         if step[1]:
             final[step[1]] = result

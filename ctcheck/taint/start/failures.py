@@ -10,7 +10,7 @@ from ctcheck.taint.context import Context
 from ctcheck.taint.domains.frames import Frame
 from ctcheck.taint.fixpoint.run import RepeatError
 
-SET_UP_SUCCEEDS = "Allocations, locks and exclusive stores succeed in functions that read no secret."
+SET_UP_SUCCEEDS = "Allocations, locks and exclusive stores succeed in functions that then read no secret."
 
 
 class Failures:

@@ -292,7 +292,13 @@ class Path:
         if context.log.made_secrets != had_secrets:
             self.on_input()
         self._has_input = False  # a model is as good here as with the walker
-        if call.surely_calls_back and not call.failures and (callback := self._only_target(call.callback or 0)):
+        has_own_frame = len(self._running) > 1  # which no other path shares
+        if (
+            has_own_frame
+            and call.surely_calls_back
+            and not call.failures
+            and (callback := self._only_target(call.callback or 0))
+        ):
             self._frames[-1] = call.frame_for_callback()
             self._address = self._running[-1].entry = callback
         elif call.has_ended or call.failures or call.callback is not None:

@@ -1,7 +1,7 @@
 """Where the runs of a contract begin, if its calls are the first that a new process makes.
 
-Set-up can take millions of instructions, and is the same in every run. So it is followed once, and every run goes on from
-its checkpoints.
+Set-up can take millions of instructions, and is the same in every run. So it is followed once, and every
+run goes on from its checkpoints.
 """
 
 import dataclasses
@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from ctcheck.binary.start import is_null, start_of
-from ctcheck.contract import Call, Constant, Contract
+from ctcheck.contract import WORD, Call, Constant, Contract
 from ctcheck.platform.process import SINGLE_THREADED
 from ctcheck.taint import tuning
 from ctcheck.taint.context import Context, Plan
@@ -25,6 +25,7 @@ from ctcheck.taint.start.checkpoints import Checkpoints
 from ctcheck.taint.start.failures import Failures
 from ctcheck.taint.start.flags import TestedFlags, cases, name_flags
 from ctcheck.taint.start.path import SetUp
+from ctcheck.taint.start.resolvers import forget, written_by
 from ctcheck.taint.start.walker import StartWalker
 
 NEW_PROCESS = (
@@ -38,6 +39,8 @@ class Process:
     def __init__(self, subject: Subject, watchers: Sequence[Watcher], budget: int) -> None:
         self._subject, self._watchers, self._budget = subject, watchers, budget
         self._start = start_of(subject.program.image, subject.entries)
+        self._resolved = [each for resolver in self._start.resolvers for each in written_by(subject, resolver)]
+        self._start = self._start.with_unknown(self._resolved)
         constructors = [(Call(subject.program.variable_name(each), ()), each) for each in self._start.constructors]
         calls = [*constructors, *zip(subject.contract.calls, subject.entries, strict=True)]
         self._calls = dict(enumerate(calls, -len(constructors)))
@@ -122,9 +125,15 @@ class Process:
 
     def _calls_in(self, walker: Walker) -> Calls:
         calls = Calls(self._calls, walker, self._entry)
+        walker.context.before_resolver = self._before_resolver
         calls.before_call = lambda progress: self._before_call(calls, progress)
         self._set_up.is_given_secrets = lambda: calls.number >= 0 and has_secrets(self._part(calls.number))
         return calls
+
+    def _before_resolver(self, own: State, callers: State) -> None:
+        sections = [section for unit in self._start.units for section in unit.sections() if section.writable]
+        forget(own, [range(WORD)], sections)
+        forget(callers, self._resolved, sections)
 
     def _part(self, number: int) -> Contract:
         return dataclasses.replace(self._subject.contract, calls=(self._calls[number][0],))

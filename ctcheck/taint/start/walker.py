@@ -26,12 +26,14 @@ class StartWalker(Walker):
         self._observers.append(_Accesses(set_up, hears_every_access))
 
     def _run_function(self, entry: int, state: State) -> Paths:
+        """Only the contract's own function, or one that a detour goes on in, can hold the only path."""
+        is_only = not self._is_nested and self._depth <= 1 and self.context.breadth == 1
         is_for_summary = self.context.observers is not self._observers
-        if is_for_summary or entry in self.program.special:
-            return super()._run_function(entry, state)
         is_nested, self._is_nested = self._is_nested, True
         try:
-            return Path(self, self._set_up, entry, state, is_only=not is_nested).follow()
+            if is_for_summary or entry in self.program.special:
+                return super()._run_function(entry, state)
+            return Path(self, self._set_up, entry, state, is_only).follow()
         finally:
             self._is_nested, self._set_up.path = is_nested, None
 
