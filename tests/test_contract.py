@@ -143,3 +143,16 @@ def test_any_text_is_a_contract_or_an_input_error():
         except InputError as error:
             assert "contract" in str(error)
     assert 0 < accepted < 1500
+
+
+@pytest.mark.parametrize("declaration", ["public n", "public n <= 4096", "const public size_t n", "public n: u32"])
+def test_a_sum_may_come_before_its_number_is_declared(declaration):
+    late = parse(f'seal(out c[n + 16], n + 16, ", secret n", n, {declaration})').calls[0].arguments
+    early = parse(f"seal({declaration}, n + 16)").calls[0].arguments
+    assert (late[1], late[3], late[4]) == (early[1], early[0], early[0])
+
+
+@pytest.mark.parametrize("text", ["f(n + 16)", 'f(n + 16, ", public n")', "f(n + 16, public n[32])", "f(n, n)"])
+def test_a_name_that_is_no_later_number_is_refused(text):
+    with pytest.raises(InputError, match="neither public"):
+        parse(text)

@@ -173,7 +173,7 @@ class _Parser(Declarations):
         if name := self.accept(NAME + _ALONE):
             if name in self._arrays:
                 self.fail(f"{name} lies inside a structure. Name that, as in `s = &{{...}}`, and write `s + 8`.", start)
-            if known := self.named.get(name) or _WORDS.get(name.lower()):
+            if known := self.named.get(name) or _WORDS.get(name.lower()) or self._declared_later(name):
                 return known
             self.position = start
         if self.accept(r"\*"):
@@ -206,6 +206,17 @@ class _Parser(Declarations):
         if isinstance(declared, Inline) and declared.buffer.name in self.units:
             self._arrays.add(declared.buffer.name)
         return declared
+
+    def _declared_later(self, name: str) -> Argument | None:
+        """A number, which is read ahead. It is declared when its turn comes."""
+        declaration = re.compile(rf"{STRING}|(?<=[,({{&]) ?((?:\w+ )*{name})\b(?! ?[\[(])")
+        for match in declaration.finditer(self.text, self.position):
+            if match[1] and re.search(rf"\b{_ROLE} ", match[1]):
+                resume, self.position = self.position, match.start(1)
+                self.declaration(is_member=False)
+                self.position = resume
+                return self.named.pop(name, None)
+        return None
 
     def _constant(self) -> Argument:
         if text := self.accept(FRACTION):
