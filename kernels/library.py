@@ -8,6 +8,7 @@ from ctcheck import __version__, toolchain
 from ctcheck.errors import InputError
 from ctcheck.kernels.catalog import ARCHITECTURES, find_variant, variants_of
 from ctcheck.kernels.provider.build import MODULE, provider_module
+from ctcheck.kernels.provider.proofs import PROOFS, libcrypto_of, proofs_file
 from ctcheck.kernels.rust.build import crate_files
 from ctcheck.storage import cached, write_whole
 
@@ -60,6 +61,7 @@ def install(
         files |= {path.name: path.read_bytes() for path in sorted((folder / "generated").glob("*.s"))}
     if openssl_provider:
         files[MODULE] = provider_module(arch, folder / STATIC)
+        files[PROOFS] = proofs_file(libcrypto_of(arch))
     if rust:
         files |= crate_files({each: (folder if each == arch else built(each)) / STATIC for each in ARCHITECTURES})
     for parent in dict.fromkeys((out / name).parent for name in files):

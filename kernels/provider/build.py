@@ -7,11 +7,11 @@ from ctcheck.cleanup import scratch_folder
 from ctcheck.errors import InputError
 
 MODULE = "ossl-modules/ct25519.so"
+SOURCES = Path(__file__).resolve().parent
 
-_HERE = Path(__file__).resolve().parent
 _C_FLAGS = (
     *("-std=gnu23", "-O2", "-g", "-Wall", "-Wextra", "-Wconversion", "-Werror=pointer-type-mismatch", "-fPIC"),
-    *("-fno-stack-protector", "-gdwarf-4", "-fdebug-compilation-dir=.", f"-ffile-prefix-map={_HERE}=kernels/provider"),
+    *("-fno-stack-protector", "-gdwarf-4", "-fdebug-compilation-dir=.", f"-ffile-prefix-map={SOURCES}=kernels/provider"),
     f'-DCTCHECK_VERSION="{__version__}"',
     # As for the library: secrets then meet only instructions on the vendors' lists.
     "-mgeneral-regs-only",
@@ -22,14 +22,14 @@ _PROBE = """\
 """
 
 
-def provider_module(arch: str, archive: Path) -> bytes:
+def provider_module(arch: str, archive: Path, sources: Path = SOURCES) -> bytes:
     """The library's header is beside `archive`."""
     clang: list[str | Path] = [toolchain.llvm_tool("clang"), f"--target={arch}-linux-gnu", *_C_FLAGS]
     # Debian keeps OpenSSL's configuration header apart for each architecture. Nothing that is used here differs.
     clang += ["-I", archive.parent, f"-idirafter/usr/include/{toolchain.host_arch()}-linux-gnu"]
     _require_headers(clang, arch)
     with scratch_folder() as folder:
-        toolchain.run(*clang, "-c", *sorted(_HERE.glob("*.c")), cwd=folder)
+        toolchain.run(*clang, "-c", *sorted(sources.glob("*.c")), cwd=folder)
         objects = sorted(path.name for path in folder.glob("*.o"))
         # An empty stand-in gives the module its need of libcrypto, whose own file is here for one architecture only.
         linker: list[str | Path] = [toolchain.llvm_tool("ld.lld"), "-shared"]

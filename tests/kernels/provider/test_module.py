@@ -8,6 +8,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from ctcheck.kernels.catalog import ARCHITECTURES, variants_of
+from ctcheck.kernels.provider.proofs import PROOFS
 from tests.kernels.test_library import dynamic_symbols
 
 # A key's whole life, in the order in which OpenSSL calls the provider. 3 selects both halves of the key.
@@ -67,6 +68,14 @@ def test_signing_is_proved(ctcheck, built):
     result = verified(ctcheck, built, SIGNING)
     assert (result["verdict"], result["releases"]) == ("proved", [])
     assert all(variant.symbol("ed25519_sign") in str(result["implementations"]) for variant in variants_of(built[0]))
+
+
+def test_the_shipped_file_proves_derivation_through_the_real_libcrypto(ctcheck, module):
+    """Signing, the other architecture and a planted leak take as long each, and are left to the benchmark."""
+    done = ctcheck("verify", "--config", module.parents[1] / PROOFS, "-k", "EVP_PKEY_derive", "--format=json")
+    [result] = json.loads(done.stdout)["results"]
+    assert (result["verdict"], len(result["releases"])) == ("proved", 1)
+    assert all(variant.symbol("x25519") in str(result["implementations"]) for variant in variants_of(result["architecture"]))
 
 
 def test_unusable_headers_are_named_and_nothing_is_written(ctcheck, tmp_path):
