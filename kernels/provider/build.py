@@ -11,7 +11,12 @@ SOURCES = Path(__file__).resolve().parent
 
 _C_FLAGS = (
     *("-std=gnu23", "-O2", "-g", "-Wall", "-Wextra", "-Wconversion", "-Werror=pointer-type-mismatch", "-fPIC"),
-    *("-fno-stack-protector", "-gdwarf-4", "-fdebug-compilation-dir=.", f"-ffile-prefix-map={SOURCES}=kernels/provider"),
+    *(
+        "-fno-stack-protector",
+        "-gdwarf-4",
+        "-fdebug-compilation-dir=.",
+        f"-ffile-prefix-map={SOURCES}=kernels/provider",
+    ),
     f'-DCTCHECK_VERSION="{__version__}"',
     # As for the library: secrets then meet only instructions on the vendors' lists.
     "-mgeneral-regs-only",

@@ -75,7 +75,9 @@ def test_the_shipped_file_proves_derivation_through_the_real_libcrypto(ctcheck, 
     done = ctcheck("verify", "--config", module.parents[1] / PROOFS, "-k", "EVP_PKEY_derive", "--format=json")
     [result] = json.loads(done.stdout)["results"]
     assert (result["verdict"], len(result["releases"])) == ("proved", 1)
-    assert all(variant.symbol("x25519") in str(result["implementations"]) for variant in variants_of(result["architecture"]))
+    assert all(
+        variant.symbol("x25519") in str(result["implementations"]) for variant in variants_of(result["architecture"])
+    )
 
 
 def test_unusable_headers_are_named_and_nothing_is_written(ctcheck, tmp_path):
