@@ -4,6 +4,7 @@ python -m benchmarks.pqclean [-k TEXT]
 """
 
 import argparse
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -33,10 +34,13 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         [(valgrind, _)] = verify_speed.cost(verify_speed.under_valgrind(Path(folder)))
-    print(f"memcheck on one X25519: {valgrind:.2f} s")
-    for scheme, check in zip(SCHEMES, read_project(CONFIG).checks, strict=True):
-        for contract in (each for each in check.contracts if options.k in each.text):
-            words = ("verify", "--no-witnesses", "--config", str(CONFIG), str(built(scheme)), contract.text)
+        print(f"memcheck on one X25519: {valgrind:.2f} s")
+        config = Path(shutil.copy(CONFIG, folder))
+        for scheme in SCHEMES:
+            Path(folder, f"{scheme}.a").symlink_to(built(scheme))
+        contracts = (contract for check in read_project(config).checks for contract in check.contracts)
+        for contract in (each for each in contracts if options.k in each.text):
+            words = ("verify", "--no-witnesses", "--config", str(config), "-k", contract.function)
             result, seconds, megabytes = survey.run(*words, seconds=300)
             places = dict.fromkeys(each["location"]["function"] for each in result["findings"])
             print(

@@ -102,6 +102,10 @@ class Analysis:
         by_cases = self._by_cases(plans, log) if len(plans) > 1 else None
         return by_cases or self._concluded(*self._refined(plan, log))
 
+    def _is_large(self, log: Log) -> bool:
+        """A further run would take long, and lost precision mostly shows as a doubt or as many findings."""
+        return self._scale == 1 and not self.subject.origin and log.work > tuning.LARGE_RUN
+
     def _is_cut_short(self, log: Log) -> bool:
         """By a doubt, which like its leaks may be a false alarm."""
         return log.is_spent and log.work < self._budget // 2
@@ -162,6 +166,7 @@ class Analysis:
 
     def _better(self, plan: Plan, log: Log, other: Plan, enough: int) -> tuple[Plan, Log]:
         is_hopeless = log.is_spent and (log.hints.is_blocked or not self._is_cut_short(log))
+        is_hopeless |= self._is_large(log) and not log.doubts and len(log.leaks) < 2 * tuning.MANY_LEAKS
         better = log if is_hopeless else self._run(other._replace(enough=enough))
         return (other, better) if not better.is_spent and better.faults < log.faults else (plan, log)
 
@@ -188,6 +193,7 @@ class Analysis:
             if self._always_explains
             else min(2 * log.work + tuning.AFTER_A_DOUBT, self._budget // _TRACING)
         )
+        budget = tuning.LARGE_RUN // 2 if self._is_large(log) and sought else budget
         final = run(self.subject, plan._replace(budget=budget, sought=sought), [Explained], suspicious=False)
         if final.is_spent and not self._always_explains:
             log.leaks.update({key: leak for key, leak in final.leaks.items() if key in log.leaks})

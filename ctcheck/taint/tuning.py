@@ -119,6 +119,7 @@ MANY_LEAKS = 4  # where that many owe nothing to widening, the code is not meant
 CAREFUL_WORK = 10_000_000  # that a careful run may do, beyond some times that of the first
 CAREFUL_WORK_AFTER_A_FAULT = 1_000_000  # and once it has found one, beyond as much again as that took
 CAREFUL_TIMES = 4
+LARGE_RUN = 3_000_000  # after which a few findings stand without further runs
 SMALL_RUN = 30_000  # steps, after which secrets get names even where no assertion is among the findings
 NAMED_TIMES = 200  # the work of a call that a second look at it, with names for secrets, may take
 MOST_NAMED_WORK = 1_000_000

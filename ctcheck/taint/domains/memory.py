@@ -253,7 +253,7 @@ class Memory:
         if page is None or start >> PAGE_BITS != end - 1 >> PAGE_BITS:
             return False
         words = set(page[start >> 3 & _LAST : (end - 1 >> 3 & _LAST) + 1])
-        return all(map(_is_within, itertools.repeat(word), words))
+        return self.layout.stack.spare[0] not in words and all(map(_is_within, itertools.repeat(word), words))
 
     def _keys(self, region: Region, start: int, end: int) -> Sequence[int]:
         keys = range(start >> PAGE_BITS, (end - 1 >> PAGE_BITS) + 1)

@@ -197,6 +197,8 @@ class Invariant:
     def _is_covered(self, old: Value, new: Value, width: int, constraints: Constraints, chosen: Chosen) -> bool:
         if old is ABSENT or new is ABSENT:
             return old is ABSENT
+        if old is self.context.layout.stack.spare[0]:  # that very object says that the word has not been written
+            return new is old
         if isinstance(old, Bits):
             return leq_bits(plain(new, constraints), old)
         pieces = self._pieces(old, new, width, constraints)
