@@ -16,7 +16,8 @@ from ctcheck.taint.domains.symbolic import COMPARING
 UNARY, BINARY, TERNARY, PURE, LOAD, STORE, NAMING_LOAD, SAVE, NAME, MACHINE = range(10)
 
 # The code, the result's name, three operands, the number of its table of earlier results, and the operation. A load
-# or a store has the base of its address, the offset from that, and the value.
+# or a store has the base of its address, the offset from that, and the value. A NAME has a width, and whether it is
+# always wanted.
 Step = tuple[int, str, Any, Any, Any, int, Op]
 
 _KEEP_NAMES = {
@@ -149,7 +150,7 @@ class Block:
                 is_wanted = out in wanted
                 wanted.discard(out)
                 if is_wanted and op.kind == "copy" and op.width <= 32 and op.args[0] in self._compiler.vectors:
-                    steps.append((NAME, out, op.width, 0, 0, 0, _NOTHING))  # a count that lanes were summed to
+                    steps.append((NAME, out, op.width, 1, 0, 0, _NOTHING))  # a count that lanes were summed to
                 steps.append((NAMING_LOAD, *step[1:]) if code == LOAD and is_wanted and op.width <= 64 else step)
                 if code in (LOAD, STORE):
                     wanted.add(step[2])

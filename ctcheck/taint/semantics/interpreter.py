@@ -176,7 +176,7 @@ class Interpreter:
             if op.width == self._word_bits and (code == SAVE or value in self.context.layout.canaries):
                 self.note_save(state, pointer, c, value)
         elif code == NAME:
-            if isinstance(value := registers[out], Bits | Pack) and self._names.is_wanted():
+            if isinstance(value := registers[out], Bits | Pack) and (b or self._names.is_wanted()):
                 registers[out] = self._names.give(value, a, state.constraints)
         else:
             args = [registers[name] if isinstance(name, str) else name for name in op.args]
