@@ -16,10 +16,14 @@ _ADVANCES, _ARGUMENTS_SIZE = (2, 3, 4), 0x2E
 
 
 class Landing(NamedTuple):
-    """Unwinding goes on at `pad`, or in the caller if that is 0. It first takes `pushed` bytes of arguments away."""
+    """Unwinding goes on at `pad`, or in the caller if that is 0. It first takes `pushed` bytes of arguments away.
+
+    If the pad `is_selective`, an exception of a type that it does not name goes past it.
+    """
 
     pad: int = 0
     pushed: int = 0
+    is_selective: bool = False
 
 
 class _Function(NamedTuple):
@@ -93,8 +97,8 @@ class LandingPads:
             return None
         function = next((each for each in self._functions if call in each.code), None)
         try:
-            pad = self._search(function.table, function.code.start, call) if function else 0
-            return Landing(pad, _pushed(function, call) if function and pad else 0)
+            landing = self._search(function.table, function.code.start, call) if function else Landing()
+            return landing._replace(pushed=_pushed(function, call)) if function and landing.pad else landing
         except _UnreadableError:
             return None
 
@@ -109,22 +113,41 @@ class LandingPads:
         except _UnreadableError:
             return None
 
-    def _search(self, table: int, function: int, call: int) -> int:
+    def _search(self, table: int, function: int, call: int) -> Landing:
         section = next((section for section in self._sections if section.start <= table < section.end), None)
         if section is None:
             raise _UnreadableError
         reader = _Reader(section, table)
         origin = function if (encoding := reader.number(1)) == _OMITTED else reader.pointer(encoding)
-        if reader.number(1) != _OMITTED:
-            reader.leb128()  # where the types of the handlers are
+        type_encoding = reader.number(1)
+        types = 0 if type_encoding == _OMITTED else reader.leb128() + reader.address
         encoding, size = reader.number(1), reader.leb128()
         end = reader.address + size
         while reader.address < end:
             start, length, pad = (reader.pointer(encoding) for _ in range(3))
-            reader.leb128()  # the first action
+            action = reader.leb128()
             if start <= call - function < start + length:
-                return pad and origin + pad
-        return 0
+                actions, type_size = _Reader(section, end + action - 1), _SIZES.get(type_encoding & 15, 0)
+                is_selective = bool(pad and action) and not _stops_all(actions, types, type_size)
+                return Landing(pad and origin + pad, is_selective=is_selective)
+        return Landing()
+
+
+def _stops_all(actions: _Reader, types: int, type_size: int) -> bool:
+    """Whether a chain of actions has a cleanup, a `catch (...)` or an empty list of what may be thrown.
+
+    Each names its type by counting back from `types`, or with a negative number its list by counting on.
+    """
+    section, seen = actions.section, set[int]()
+    while actions.address not in seen:  # the last one leads back to its own link
+        seen.add(actions.address)
+        number, link = actions.leb128(signed=True), actions.address
+        at, size = (types - number * type_size, type_size) if number > 0 else (types - number - 1, 1)
+        if not number or (size and section.read(at, size) == bytes(size) and not section.patches(at, at + size)):
+            return True
+        seen.add(link)
+        actions.address = link + actions.leb128(signed=True)
+    return False
 
 
 def _descriptions(section: Section, moved: Callable[[int], int]) -> Iterator[_Function]:

@@ -7,6 +7,7 @@ from functools import cache
 from ctcheck.binary.image import Image, Section
 from ctcheck.binary.linked import Holder, Linked
 from ctcheck.binary.objects import Object
+from ctcheck.binary.sections import Patch
 from ctcheck.binary.space import GOT
 from ctcheck.binary.symbols import STB_LOCAL
 from ctcheck.binary.unit import Unit
@@ -66,6 +67,23 @@ class References:
         group = self._image.group_of(address)
         patches = (patch for code in self.code_beside(address) for patch in code.patches(code.start, code.end))
         return {patch.start for patch in patches if patch.group == group}
+
+    def pool_words(self, address: int) -> list[Patch]:
+        """The addresses that lie whole in the code of those objects, as they do in a pool of constants."""
+        code = (section for section in self.code_beside(address) if not self.is_linked(section.start))
+        patches = (patch for section in code for patch in section.patches(section.start, section.end))
+        return [patch for patch in patches if patch.is_address and patch.end - patch.start == self._image.word_bytes]
+
+    def may_be_hidden(self, address: int) -> bool:
+        """Whether code that knows of an address has a relocation of an unknown kind, which may refer to it."""
+        patches = (patch for code in self.code_beside(address) for patch in code.patches(code.start, code.end))
+        return any(patch.content is None and not patch.group for patch in patches)
+
+    def is_mentioned(self, name: str) -> bool:
+        """Whether one of the given files may have a symbol of that name."""
+        linker, clue = self._image.linker, name.encode()
+        is_in_file = any(unit.may_name(clue) for unit in (*linker.objects, *linker.linked))
+        return is_in_file or any(archive.mentioning(clue) for archive in linker.archives)
 
     def _owner(self, address: int) -> Unit | None:
         placed = self._image.linker.space.at(address)

@@ -124,5 +124,6 @@ EFFECTS: dict[str, Callable[..., int | tuple[int, int]]] = {
     "thread_offset": _thread_offset,
     "once": _once,
     "abort": _end,
+    "terminate": _end,
     "exit": _end,
 }

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ctcheck.binary.image import Image
 
 DECIDING = ("size", "count", "limit", "alignment", "key")  # the roles of numbers that its time depends on
+SET_TERMINATE, SET_NEW_HANDLER = "_ZSt13set_terminatePFvvE", "_ZSt15set_new_handlerPFvvE"
 
 
 class Function(NamedTuple):
@@ -101,7 +102,7 @@ _add("allocate", "__cxa_allocate_exception", "size")
 _add("succeed", "__cxa_free_exception", "block", pure=True)
 _add("catch", "__cxa_begin_catch", pure=True, keeps=True)
 _add("end_catch", "__cxa_end_catch")
-_add("abort", "_ZSt9terminatev", pure=True)
+_add("terminate", "_ZSt9terminatev", pure=True)
 for _name in _EXCEPTIONS.split():
     _class = f"_ZNSt{len(_name)}{_name}"
     _add("make_exception", f"{_class}C1EPKc {_class}C2EPKc", "to text", keeps=True)

@@ -19,7 +19,7 @@ from ctcheck.taint.verify import verify
 from ctcheck.target import RandomSource, Release, Settings, Target
 
 CASES = Path(__file__).with_name("false_proofs")
-LINE = re.compile(r"^// expect (\S+) \| (.+?) \| with ([^|\n]+?)(?: \| flags (--\S+ \S+))?$", re.M)
+LINE = re.compile(r"^// expect (\S+) \| (.+?) \| with ([^|\n]+?)(?: \| flags (--\S+(?: \S+)?))?$", re.M)
 
 
 def cases():
@@ -67,7 +67,8 @@ def test_verdict(built, path, answers, contract, command, flag):
     releases = tuple(release(*line.split()) for line in re.findall(r"^// release (.*)", path.read_text(), re.M))
     option, _, given = flag.partition(" ")
     sources = (RandomSource(given),) if option == "--random-source" else ()
-    settings = Settings(random_sources=sources, releases=releases, budget=float(given) if option == "--budget" else 1)
+    budget = float(given) if option == "--budget" else 1
+    settings = Settings(random_sources=sources, releases=releases, budget=budget, from_start=option == "--from-start")
     try:
         result = verify(Target((built(path, command),), parse(contract), settings=settings))
         given = {result.verdict, *(f"{result.verdict}:{finding.kind}" for finding in result.findings)}

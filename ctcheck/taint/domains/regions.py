@@ -84,6 +84,7 @@ class HeapBlock(Allocation):
         super().__init__(layout, "a block of the heap", size, least, filler, alignment)
         self.site, self.mark = site, self.origin - 8
         self.near = range(self.near.start - 1, self.near.stop)
+        self.may_be_freed = False  # on any path so far
         self.settled: dict[int, Page] = {}  # what it held before any other path could know of it
 
     def entry(self, key: int) -> Page:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from ctcheck.platform import library
 from ctcheck.platform.calls import Slot
 from ctcheck.taint import tuning
 from ctcheck.taint.context import Detour
@@ -15,7 +16,7 @@ from ctcheck.taint.domains.values import Value, extract, secret_bits
 from ctcheck.taint.log import PathEndedError
 from ctcheck.taint.semantics.access import Access
 from ctcheck.taint.semantics.effects import length
-from ctcheck.taint.semantics.leftovers import note_leftovers
+from ctcheck.taint.semantics.leftovers import has_secret_globals, note_leftovers
 
 
 class Call:
@@ -95,9 +96,15 @@ class Call:
         self.context.aborted += 1
         raise PathEndedError
 
+    def may_terminate(self, state: State) -> None:
+        """As `std::terminate` does, and any exception that nothing may catch."""
+        if self.context.program.functions.is_called(library.SET_TERMINATE) and has_secret_globals(state):
+            self.context.doubt("a handler from std::set_terminate may run here, and a global may lead it to a secret")
+
     def unwind(self, state: State) -> None:
-        """An exception goes from here to the nearest landing pad, or else out of the contract's call."""
+        """An exception goes from here to the first landing pad that stops it, or else out of the contract's call."""
         context, arch = self.context, self.context.arch
+        self.may_terminate(state)
         for depth in range(len(context.frames) - 1, 0, -1):
             frame = context.frames[depth]
             landing = context.image.landing(frame.call_site or 0)
@@ -106,16 +113,18 @@ class Call:
                 context.doubt("cannot follow the unwinding from here", frame.call_site)
                 return
             if pad := landing.pad:
-                state.registers.update(zip(context.program.preserved, frame.registers, strict=True))
-                state.registers.update(dict.fromkeys(arch.exception_registers, anything(64)))
-                state.registers[arch.stack_pointer] = add(
+                landed = state.copy() if landing.is_selective else state
+                landed.registers.update(zip(context.program.preserved, frame.registers, strict=True))
+                landed.registers.update(dict.fromkeys(arch.exception_registers, anything(64)))
+                landed.registers[arch.stack_pointer] = add(
                     frame.base, landing.pushed + (0 if arch.link_register else arch.word_bytes)
                 )
-                state.unsaved = 0
+                landed.unsaved = 0
                 context.detours.append(
-                    Detour(tuple(context.frames[: depth + 1]), {pad: [state]}, context.generation + 1)
+                    Detour(tuple(context.frames[: depth + 1]), {pad: [landed]}, context.generation + 1)
                 )
-                return
+                if not landing.is_selective:
+                    return
         note_leftovers(context, state)
 
     def leave(self) -> Value:

@@ -54,19 +54,28 @@ def model(name: str) -> Model | None:
         for observer in call.context.observers if name in library.FREEING else ():
             observer.freed(call.state, call.argument("block"))
         _EFFECTS[function.effect](call)
-        if isinstance(given_up, Linear):
+        if given_up is not None:
             _free(call, given_up)
 
     return run
 
 
-def _free(call: Call, pointer: Linear) -> None:
+def _free(call: Call, pointer: Value) -> None:
     """A later block may lie where this one did, so an access to it is a doubt from here on."""
-    for each in listed(pointer, call.state.constraints, tuning.MOST_OPTIONS):
-        root = split_base(each)[0]
-        if root and isinstance(block := root.region, HeapBlock):
-            block.end = block.start  # so that no access skips the resolver
-            call.state.memory.set_word(block.mark, ANY_WORD)
+    for block in give_up(call, pointer):
+        block.end = block.start  # so that no access skips the resolver
+        call.state.memory.set_word(block.mark, ANY_WORD)
+
+
+def give_up(call: Call, pointer: Value) -> list[HeapBlock]:
+    """The blocks that it is known to point to. Later ones may take their addresses, or any if that list is not all."""
+    options = listed(pointer, call.state.constraints, tuning.MOST_OPTIONS) if isinstance(pointer, Linear) else [pointer]
+    roots = [split_base(each)[0] if isinstance(each, Linear) else None for each in options if each != 0]
+    blocks = [root.region for root in roots if root and isinstance(root.region, HeapBlock)]
+    for block in blocks if len(blocks) == len(roots) else call.context.layout.regions:
+        if isinstance(block, HeapBlock):
+            block.may_be_freed = True
+    return blocks
 
 
 def may_set_errno(call: Call) -> None:
@@ -153,6 +162,11 @@ def _measure(call: Call) -> None:
 def _exit(call: Call) -> None:
     if has_secret_globals(call.state):
         call.context.doubt("destructors run here, and a global may lead them to a secret")
+    call.abort()
+
+
+def _terminate(call: Call) -> None:
+    call.may_terminate(call.state)
     call.abort()
 
 
@@ -278,6 +292,8 @@ def allocate(call: Call, zeroed: bool = False) -> None:
 
 def _allocate_or_throw(call: Call) -> None:
     if call.context.may_fail():
+        if call.context.program.functions.is_called(library.SET_NEW_HANDLER):
+            call.context.doubt("a handler from std::set_new_handler may run here, and is not followed")
         call.unwind(call.state.copy())
     allocate(call)
 
@@ -370,6 +386,7 @@ _EFFECTS: dict[str, Model] = {
     "thread_address": _thread_address,
     "thread_offset": _thread_offset,
     "abort": Call.abort,
+    "terminate": _terminate,
     "exit": _exit,
     "throw": throw,
     "throw_object": _throw_object,

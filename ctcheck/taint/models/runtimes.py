@@ -193,6 +193,7 @@ def _rust_allocate(zeroed: bool) -> Model:
 def _rust_free(call: Call) -> None:
     call.length(0)
     call.length(1)
+    libc.give_up(call, call.argument(0))
     for observer in call.context.observers:
         observer.freed(call.state, call.argument(0))
 

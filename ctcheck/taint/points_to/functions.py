@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
+from typing import TYPE_CHECKING
 
 from ctcheck.binary.image import Image, Section, Symbol
 from ctcheck.code.code import code_of
@@ -13,6 +14,9 @@ from ctcheck.platform.library import FUNCTIONS, keeps_registers, name_at
 from ctcheck.taint import tuning
 from ctcheck.taint.points_to.cross_references import CrossReferences
 from ctcheck.taint.points_to.terms import Summary
+
+if TYPE_CHECKING:
+    from ctcheck.taint.points_to.registers import Inputs
 
 ANY_OTHER = "any other"  # among the registers that a function writes, if it may also write the rest
 _LONGEST_FRAGMENT = 128  # instructions
@@ -28,6 +32,9 @@ class Functions:
         self.references = CrossReferences(image)
         self.summaries: dict[int, Summary] = {}
         self.meant: dict[tuple[int, int], set[Section] | None] = {}  # as `provenance` has found
+        self.overwritten: dict[int, frozenset[str]] = {}  # these two as `registers` has found
+        self.inputs: dict[int, Inputs] = {}
+        self.callers: dict[int, tuple[set[int], bool]] = {}  # as `callers` has found
         self.never_returns = cache(self._never_returns)
         self.takers: dict[int, dict[int, list[int] | None]] = {}  # by group, as `takers` has found
         self.users = cache(self._users)
@@ -38,8 +45,8 @@ class Functions:
         convention = self.arch.convention
         self.arguments = tuple(dict.fromkeys((*convention.arguments, convention.result_pointer)))
         self.fragment = cache(self._find_fragment)
-        self.unusual_inputs = cache(self._unusual_inputs)
-        self._code_of = cache(self._decode)
+        self.is_called = cache(self._is_called)
+        self.code_of = cache(self._decode)
         self.lifted = cache(self._lift)
         self._callers = cache(lambda function: self.references.branches(function, []))
         self.thunks_to = cache(self._thunks_to)
@@ -99,7 +106,7 @@ class Functions:
     def is_cold_label(self, address: int) -> bool:
         """Whether an instruction of such a part starts there."""
         start = self.extent(address).start
-        return self.may_be_cold(start) and any(each.address == address for each in self._code_of(start))
+        return self.may_be_cold(start) and any(each.address == address for each in self.code_of(start))
 
     def _find_fragment(self, start: int) -> list[Decoded]:
         """The instructions of a short local function with no branch and no call, as compilers outline them."""
@@ -110,33 +117,13 @@ class Functions:
     def _is_understood(self, code: list[Decoded]) -> bool:
         return all(self.arch.lift(instruction).flow != "unsupported" for instruction in code)
 
-    def _unusual_inputs(self, function: int) -> frozenset[str]:
-        """The registers that it reads first and that hold no usual argument, such as a nested function's static chain.
-
-        One that it stores first and loads later is only saved.
-        """
-        if not self.has_code(function) or self.fragment(function):
-            return frozenset()
-        ops = [op for instruction in self._code_of(function) for op in self.arch.lift(instruction).ops]
-        loaded, written, read = {op.out for op in ops if op.kind == "load"}, set[str](), set[Operand]()
-        for op in ops:
-            is_saved = op.kind == "store" and op.args[1] in loaded
-            read.update(name for name in op.args[: 1 if is_saved else None] if name not in written)
-            written.add(op.out)
-        usual = (*self.arguments, self.arch.stack_pointer, self.arch.thread_pointer, self.arch.link_register)
-        return frozenset(
-            name
-            for name, width in self.arch.registers.items()
-            if 1 < width <= 64 and name in read and name not in usual
-        )
-
     def _never_returns(self, function: int) -> bool:
         """A library function that is known not to, or code with no way out but a call at its very end."""
         if not self.has_code(function):
             known = FUNCTIONS.get(name_at(self.image, function))
-            return known is not None and known.effect in ("abort", "exit")
+            return known is not None and known.effect in ("abort", "terminate", "exit")
         extent = self.extent(function)
-        flows = [self.arch.flow(each) for each in self._code_of(function) if "nop" not in each.mnemonic]
+        flows = [self.arch.flow(each) for each in self.code_of(function) if "nop" not in each.mnemonic]
         stays = all(flow in ("next", "call", "trap") or (target or 0) in extent for flow, target in flows)
         flow, target = flows[-1] if flows else ("next", None)
         return (
@@ -168,21 +155,18 @@ class Functions:
         return list(self.code.instructions_in(function, self.extent(function).stop - function))
 
     def clobbers(self, function: int) -> frozenset[str]:
-        """GCC keeps values across a call in any register that it knows the callee to leave alone."""
+        """The registers that it may write."""
         if function not in self._written:
             self._written[function] = self._every_register  # as for a recursive function
             self._written[function] = self._find_clobbers(function)
         return self._written[function]
-
-    def kept_by(self, function: int) -> frozenset[str]:
-        return (self._every_register - self.clobbers(function)).union(self.arch.convention.callee_saved)
 
     def _find_clobbers(self, function: int) -> frozenset[str]:
         if keeps_registers(self.image, function):
             return frozenset()
         if not self.has_code(function):
             return self._every_register
-        extent, code = range(function, self.extent(function).stop), self._code_of(function)
+        extent, code = range(function, self.extent(function).stop), self.code_of(function)
         exits = [(flow, target) for flow, target in map(self.arch.flow, code) if flow in ("call", "jump", "branch")]
         written: set[str] = set()
         for target in sorted({target or 0 for _, target in exits if not target or target not in extent}):
@@ -217,7 +201,7 @@ class Functions:
                 continue
             extent, own = (
                 self.extent(function),
-                [each for each in self._code_of(function) if "nop" not in each.mnemonic],
+                [each for each in self.code_of(function) if "nop" not in each.mnemonic],
             )
             flows = list(map(self.arch.flow, own))
             for flow, target in flows:
@@ -236,7 +220,22 @@ class Functions:
                 address = max(extent.stop, address + 1)
 
     def referrers(self, word: int) -> set[int]:
-        return self.around(self.references.referrers(word))
+        group = self.image.group_of(word)
+        pool = (patch.start for patch in self.references.pool_words(word) if patch.group == group)
+        return self.around(self.references.referrers(word)) | self.readers(pool)
+
+    def readers(self, pool: Iterable[int]) -> set[int]:
+        """Of these words of code. They may lie outside every function."""
+        found: set[int] = set()
+        for word in pool:
+            found |= self.around({word}) | self.users(range(word, word + 1), word) | self.accessors(word, True)
+        return found
+
+    def _is_called(self, name: str) -> bool:
+        """Whether the binary may call the library function of that name."""
+        if not self.image.defines(name):
+            return self.references.is_mentioned(name)
+        return any(self._callers(each) for each in self.image.addresses_of(name) if self.has_code(each))
 
     def all_beside(self, word: int) -> set[int]:
         code = [section for section in self.references.code_beside(word) if section.role != "stubs"]

@@ -20,9 +20,7 @@ def sections_meant(functions: Functions, function: int, site: int) -> set[Sectio
     """Those that the function can reach by an index from the address that it takes at `site`. None if any."""
     search = _UntilAccess(functions, function, site)
     summary = search.run()
-    terms = summary.handed_on().union(
-        summary.second_results, search.unexplained, (each.place for each in summary.stores)
-    )
+    terms = summary.handed_on().union(search.unexplained, (each.place for each in summary.stores))
     if any(term.is_unbounded and search.is_from_site(term) for term in terms):
         return None
     sections = functions.image.sections_beside(function)

@@ -9,6 +9,7 @@ from ctcheck.taint.points_to.cross_references import WIDEST_ACCESS
 from ctcheck.taint.points_to.effects import ALWAYS, PRIVATE, Effects, Lanes, State, expose, is_exposed
 from ctcheck.taint.points_to.functions import ANY_OTHER, Functions
 from ctcheck.taint.points_to.indices import compared
+from ctcheck.taint.points_to.registers import overwritten, unusual_inputs
 from ctcheck.taint.points_to.terms import (
     ANY,
     NO_POINTERS,
@@ -52,6 +53,8 @@ class Summariser(Effects):
         self._pending: list[int] = []
         self._reached: set[int] = set()
         self._switches: dict[object, list[int]] = {}
+        self._tail_calls: set[int] = set()  # the jumps whose tables lead to functions
+        self._pads: set[int] = set()
 
     def run(self) -> Summary:
         arguments = enumerate(self._functions.arguments)
@@ -83,12 +86,12 @@ class Summariser(Effects):
         return instruction.address not in self._reached and "nop" not in instruction.mnemonic
 
     def _unknown_targets(self) -> set[int]:
-        """Where in the function the jumps that are not understood may lead."""
+        """Where in the function unwinding, and the jumps that are not understood, may lead."""
         if True in self._unknown_jumps:
             return set(self._code)
         inside = range(self._extent.start + 1, self._extent.stop)
         holders = self._functions.references.holders(inside, self._extent.start) if self._unknown_jumps else ()
-        return {holder.content for holder in holders}.union(self._labels if self._unknown_jumps else ())
+        return {holder.content for holder in holders}.union(self._labels if self._unknown_jumps else (), self._pads)
 
     def _decode(self, start: int, size: int) -> None:
         self._code |= {found.address: found for found in self._functions.code.instructions_in(start, size)}
@@ -154,6 +157,7 @@ class Summariser(Effects):
             self._exit(state)
         elif flow == "call" and isinstance(target, int) and self._functions.fragment(target):
             self._run_fragment(instruction, target, state)
+            self._note_pad(instruction)
             return True
         elif flow in ("call", "unsupported"):
             if flow == "unsupported":
@@ -161,13 +165,17 @@ class Summariser(Effects):
             self._call(state, self._callees(state, target) if flow == "call" else ANY)
             if flow == "call":
                 self._pop_return_address(instruction, state)
+                self._note_pad(instruction)
             self._go(_ELSEWHERE, {key: lanes for key, lanes in state.items() if not isinstance(key, Term)})
             is_last = isinstance(target, int) and self._functions.never_returns(self._functions.behind(target))
             return self._is_own(instruction.address + instruction.size) and not is_last
         elif flow in ("jump", "branch"):
             cases = [target] if isinstance(target, int) else self._switch(instruction)
             is_tail = state.get(self._arch.stack_pointer, _ENTRY_STACK) == _ENTRY_STACK
-            if cases and isinstance(target, str):
+            is_call = instruction.address in self._tail_calls or (
+                bool(cases) and cases[0] not in self._extent and (is_tail or self._may_be_tail(state, cases[0]))
+            )
+            if cases and isinstance(target, str) and instruction.address not in self._tail_calls:
                 state.pop(target, None)  # it holds the address of the case
             for case in cases:
                 if case in self._extent or not is_tail or flow == "branch" or self._functions.may_be_cold(case):
@@ -181,12 +189,23 @@ class Summariser(Effects):
             if isinstance(target, int) and target not in self._extent and self._functions.fragment(target):
                 self._include(target)
                 self._go(target, state)
-            if not cases or (is_tail and cases[0] not in self._extent):
+            if not cases or is_call:
                 after = dict(state)
                 self._call(after, self._callees(state, target))
                 self._exit(after)
             state |= self._shown(instruction, state, False)
         return flow in ("next", "branch")
+
+    def _note_pad(self, call: Decoded) -> None:
+        """One may follow a call that never returns, and so seem to be reached. Without tables, any call may be that."""
+        landing = self._image.landing(call.address)
+        self._pads.add(landing.pad if landing else call.address + call.size)
+
+    def _may_be_tail(self, state: State, target: int) -> bool:
+        """Whether a jump may be a tail call, although the stack pointer is not known to be as on entry."""
+        pointer = self._word(state, self._arch.stack_pointer)
+        may_be_back = any(term.kind != "stack" or not term.exact or not term.offset for term in pointer)
+        return may_be_back and (self._is_function(target) or not self._image.function_at(target))
 
     def _shown(self, branch: Decoded, state: State, is_taken: bool) -> State:
         """The bounds on one side of an unsigned comparison."""
@@ -248,7 +267,8 @@ class Summariser(Effects):
         key = (jump.address, self._table and self._table[2:])
         if key not in self._switches:
             self._switches[key] = list(dict.fromkeys(self._cases(jump)))
-        if self._switches[key] and self._table:  # what was loaded was an entry of this table, and no pointer
+        is_switch = self._switches[key] and jump.address not in self._tail_calls
+        if is_switch and self._table:  # what was loaded was an entry of this table, and no pointer
             self.summary.lost.difference_update([term for term in self.summary.lost if term.detail == self._table[2]])
         return self._switches[key]
 
@@ -265,6 +285,8 @@ class Summariser(Effects):
                 instruction, self._entry = self._code[instruction.address + instruction.size], None
             self._entry = None
             case, *others = self._word(state, meaning.target)
+            if size == self._bytes and case.address and self._is_function(case.address):
+                self._tail_calls.add(jump.address)
             if not others and (case == NULL or case.address == self._extent.stop):  # a case that cannot occur
                 continue
             if others or not case.address or load.address < case.offset <= jump.address:  # past the table's end
@@ -275,10 +297,17 @@ class Summariser(Effects):
             elif case.offset in self._extent or not self._image.is_code(case.offset):
                 return
 
+    def _is_function(self, entry: int) -> bool:
+        """Whether an address is that of a function, and not of a label."""
+        function = self._image.function_at(entry) if self._functions.has_code(entry) else None
+        if function:
+            return entry - function.address <= self._arch.code_mark and ".cold" not in function.name
+        return bool(self._image.import_at(entry) or self._image.ifunc_at(entry)) or self._image.role_at(entry) == "stubs"
+
     def _callees(self, state: State, target: Operand) -> Word:
-        if isinstance(target, str):
-            return self._word(state, target)
-        return frozenset((Term("address", callee := self._functions.behind(target), callee),))
+        word = self._word(state, target) if isinstance(target, str) else [Term("address", target, target)]
+        behind = {term: self._functions.behind(term.address) for term in word}
+        return frozenset(term if at == term.address else Term("address", at, at) for term, at in behind.items())
 
     def _arguments(self, state: State) -> tuple[Word, ...]:
         return tuple(self._word(state, name) for name in self._functions.arguments)
@@ -289,7 +318,7 @@ class Summariser(Effects):
         self._lose_stack_arguments(state)
         self.summary.calls.update(Call(callee, arguments) for callee in callees)
         self._lose_for_go(state)
-        unusual = (name for callee in callees for name in self._functions.unusual_inputs(callee.address))
+        unusual = (name for callee in callees for name in unusual_inputs(self._functions, callee.address))
         self.summary.lost.update(*(self._word(state, name) for name in unusual))
         self._lose_vectors(state)
         if any(self._functions.name_of(callee.address).lstrip("_") in _RETURN_TWICE for callee in callees):
@@ -299,16 +328,19 @@ class Summariser(Effects):
             self._disturb_frame(state)
         written = frozenset().union(*(self._functions.clobbers(callee.address) for callee in callees))
         kept = () if self._image.is_go else convention.callee_saved
-        if ANY_OTHER in written:
-            unsure = (state.keys() & self._arch.registers.keys()).difference(kept, [self._arch.stack_pointer])
-            state |= {name: tuple(word | ANY for word in state[name]) for name in unsure}
-        for name in written.difference(kept, [self._arch.stack_pointer]):
-            state.pop(name, None)
-        if written & {convention.result, ANY_OTHER}:
+        changed = self._arch.registers.keys() if ANY_OTHER in written else written
+        gone = written.intersection(*(overwritten(self._functions, callee.address) for callee in callees))
+        for name in (state.keys() & changed).difference(kept, [self._arch.stack_pointer]):
+            if name in gone:
+                del state[name]
+            else:
+                state[name] = tuple(word | ANY for word in state[name])
+        if convention.result in changed:
             results = (Term("result", 0, callee.address) if callee.address else OTHER for callee in callees)
             state[convention.result] = (frozenset(results).union(*state.get(convention.result, ())),)
-        if (second := self._functions.references.machine.SECOND_RESULT) in written:
-            state[second] = (ANY.union(Term("second", 0, callee.address) for callee in callees if callee.address),)
+        if (second := self._functions.references.machine.SECOND_RESULT) in changed:
+            seconds = (Term("second", 0, callee.address) for callee in callees if callee.address)
+            state[second] = (ANY.union(seconds, *state.get(second, ())),)
 
     def _lose_stack_arguments(self, state: State) -> None:
         """A slot that is read elsewhere may be an argument here, if it has just been written."""

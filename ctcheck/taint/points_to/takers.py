@@ -2,6 +2,7 @@
 
 from ctcheck.taint.points_to.cross_references import WIDEST_ACCESS
 from ctcheck.taint.points_to.functions import Functions
+from ctcheck.taint.points_to.registers import overwritten
 
 
 def may_reach(functions: Functions, word: int, variable: range) -> set[int]:
@@ -41,8 +42,8 @@ def _plain_uses(functions: Functions, site: int) -> list[int] | None:
             return None
         held = {name: address for name, address in held.items() if name in functions.arch.registers}
         if meaning.flow == "call" and isinstance(meaning.target, int) and not functions.fragment(meaning.target):
-            kept = functions.kept_by(functions.behind(meaning.target))
-            return found + list(held.values()) if kept.isdisjoint(held) else None
+            gone = overwritten(functions, functions.behind(meaning.target)) - {*functions.arch.convention.callee_saved}
+            return found + list(held.values()) if gone.issuperset(held) else None
         if not held:
             return found
     return None

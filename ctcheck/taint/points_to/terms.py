@@ -159,4 +159,4 @@ class Summary(NamedTuple):
 
     def handed_on(self) -> set[Term]:
         words = [*(store.value for store in self.stores), *(word for call in self.calls for word in call.arguments)]
-        return self.lost.union(self.results, *words)
+        return self.lost.union(self.results, self.second_results, *words)

@@ -62,9 +62,11 @@ class Writers:
         self._involve(functions.accessors(word, with_loads=False))
         self._watch(word)
         self._settle()
-        self.lost |= self._is_hopeless
-        while not (self.lost or functions.is_trusting or self._image.is_go) and self._involve_takers():
+        while not (self.lost or self._is_hopeless or functions.is_trusting or self._image.is_go):
+            if not self._involve_takers():
+                break
             self._settle()
+        self.lost |= self._is_hopeless
 
     def _settle(self) -> None:
         while self._changed and not self.lost:
@@ -95,6 +97,7 @@ class Writers:
             # user's word is no help for an address so small that it passes for a number.
             self._involve(functions.all_beside(word) if functions.is_trusting else ())
             self._is_hopeless |= not functions.is_trusting or word < LOWEST_ADDRESS
+        self._is_hopeless |= not functions.is_trusting and functions.references.may_be_hidden(word)
         named = named_variable(functions, word, self._lengths.get(word, self._size))
         # In a file that is too large, the search only finds targets to suggest, and `lost` is set at its end.
         is_plain = functions.is_trusting or (functions.is_too_large(word) and not self._image.is_go)

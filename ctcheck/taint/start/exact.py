@@ -189,7 +189,8 @@ def _of_addresses(kind: str, a: Value = 0, b: Value = 0, *others: Value) -> Valu
 
 def _is_inside(pointer: Linear) -> bool:
     region = pointer.region
-    return bool(region and _is_address(pointer) and region.start <= pointer.at < region.end)
+    is_alive = not (isinstance(region, HeapBlock) and region.may_be_freed)
+    return bool(region and is_alive and _is_address(pointer) and region.start <= pointer.at < region.end)
 
 
 def _is_address(value: Value) -> bool:
