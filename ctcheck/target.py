@@ -55,10 +55,10 @@ class Settings:
         )
 
     @property
-    def arguments(self) -> list[int]:
-        """The numbers of those that the random sources and the releases name."""
-        sources = (number for each in self.random_sources for number in (each.buffer, each.length))
-        return [*sources, *(each.argument or 0 for each in self.releases)]
+    def arguments(self) -> list[tuple[str, int]]:
+        """Those that the random sources and the releases name, by function and number."""
+        sources = ((each.function, number) for each in self.random_sources for number in (each.buffer, each.length))
+        return [*sources, *((each.function, each.argument) for each in self.releases if each.argument is not None)]
 
 
 @dataclass(frozen=True)

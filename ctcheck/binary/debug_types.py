@@ -12,6 +12,7 @@ DEEPEST = 64
 _ALIASES = ("DW_TAG_typedef", "DW_TAG_const_type", "DW_TAG_volatile_type", "DW_TAG_restrict_type", "DW_TAG_atomic_type")
 _ORIGINS = ("DW_AT_abstract_origin", "DW_AT_specification")
 _COMPLEX, _FLOAT = 3, 4  # DW_ATE_
+_SIGNED = (5, 6)  # DW_ATE_signed and DW_ATE_signed_char
 _BY_VALUE = 5  # DW_CC_pass_by_value
 _MOST_FIELDS = 1024
 
@@ -49,6 +50,11 @@ def plain(type: Any) -> Any:
             return type
         type = target(type)
     return None
+
+
+def is_signed(type: Any) -> bool:
+    """An enumeration may leave that to the type that it is made from."""
+    return (attribute(type, "DW_AT_encoding") or attribute(plain(target(type)), "DW_AT_encoding")) in _SIGNED
 
 
 def count_of(array: Any) -> int:

@@ -17,6 +17,7 @@ class Parameter(NamedTuple):
     pointee: Callable[[], Shape | None]
     register: int | None = None
     is_above_frame: bool = False
+    is_signed: bool = False
 
 
 class Prototype(NamedTuple):
@@ -26,3 +27,5 @@ class Prototype(NamedTuple):
     is_variadic: bool
     result: Shape | None
     convention: int
+    is_void: bool
+    has_unknown_result: bool  # a class or a structure that has no shape

@@ -10,6 +10,7 @@ from ctcheck.binary.debug_types import (
     POINTERS,
     RECORDS,
     attribute,
+    is_signed,
     name_of,
     origins,
     parameters_of,
@@ -87,7 +88,7 @@ class Subprograms:
             type, place = plain(target(entry)), places.get(entry.offset, [])
             pointee = partial(shape, target(type) if type and type.tag in POINTERS else None)
             is_above = len(place) == 2 and place[0] == _FRAME_OFFSET and place[1] < 0x40
-            return Parameter(name_of(entry), shape(type), pointee, _register(place), is_above)
+            return Parameter(name_of(entry), shape(type), pointee, _register(place), is_above, is_signed(type))
 
         result = next((plain(target(each)) for each in chain if target(each)), None)
         return Prototype(
@@ -95,6 +96,8 @@ class Subprograms:
             "DW_TAG_unspecified_parameters" in tags,
             shape(result) if result and result.tag in RECORDS else None,
             convention,
+            result is None,
+            bool(result and result.tag in RECORDS and not shape(result)),
         )
 
     def _bodies(self, name: str, address: int) -> Iterator[Any]:

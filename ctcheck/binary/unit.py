@@ -91,6 +91,11 @@ class Unit(ABC):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def may_hide_twins(self) -> bool:
+        """Whether a function may have been folded into another, and its name then removed."""
+        return False
+
     @cached_property
     @abstractmethod
     def symbols(self) -> SymbolTable: ...

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
@@ -29,7 +30,7 @@ from ctcheck.contract.model import (
 )
 from ctcheck.contract.scanner import FRACTION, NAME, STRING
 from ctcheck.contract.shapes import NARROWEST, WIDEST, is_pointer, shape_of
-from ctcheck.contract.type_names import DOUBLE, FLOAT, INTEGER, POINTER, Type
+from ctcheck.contract.type_names import CHAR, DOUBLE, FLOAT, INTEGER, POINTER, Type
 from ctcheck.errors import InputError, suggestion
 
 MAX_TEXT = 1 << 20
@@ -65,6 +66,7 @@ class _Parser(Declarations):
         self._fills: list[Stored] = []
         self._homes = self._depth = 0
         self._arrays: set[str] = set()  # those that lie inside structures
+        self._literals = Counter[str]()
 
     def contract(self) -> Contract:
         calls = [self.call()]
@@ -185,8 +187,7 @@ class _Parser(Declarations):
         if self.accept(r"\("):
             return self._bracketed(is_member)
         if self.at('"'):
-            content = self.string() + b"\0"
-            return Buffer(self.text[start : self.position].strip(), "public", Size(len(content)), content)
+            return self._literal()
         if self.at("[-0-9]"):
             return self._constant()
         if kind := self.keyword(r"(?:slice|string)(?=\()"):
@@ -206,6 +207,13 @@ class _Parser(Declarations):
         if isinstance(declared, Inline) and declared.buffer.name in self.units:
             self._arrays.add(declared.buffer.name)
         return declared
+
+    def _literal(self) -> Buffer:
+        """Each string is a buffer of its own, so one that is written again gets another name."""
+        start, content = self.position, self.string() + b"\0"
+        self._literals[name := self.text[start : self.position].strip()] += 1
+        suffix = f"#{self._literals[name]}" * (self._literals[name] > 1)
+        return Buffer(name + suffix, "public", Size(len(content)), content)
 
     def _declared_later(self, name: str) -> Argument | None:
         """A number, which is read ahead. It is declared when its turn comes."""
@@ -348,6 +356,7 @@ class _Parser(Declarations):
             self.fail("this cannot be given that type. Declare it with one, as in `secret x: f64`, or write `1.5f`.")
         if isinstance(argument, Constant) and 1 << 8 * size <= argument.value <= WORD - (1 << 8 * size - 1):
             self.fail(f"{argument.value} does not fit in {8 * size} bits.")
-        if isinstance(argument, Loaded) and size < 4 and not type.maximum:
-            self.fail("a short number that is read with `*` must be unsigned.")
+        is_plain = isinstance(argument, Scalar) or (isinstance(argument, Constant) and argument.value < 0x80)
+        if type is CHAR and not is_plain:
+            self.fail("`char` is signed on some platforms only. Write `i8` or `u8`.")
         return Typed(argument, type)

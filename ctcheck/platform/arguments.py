@@ -17,6 +17,7 @@ from ctcheck.contract import (
     SymbolAddress,
     Typed,
 )
+from ctcheck.contract.type_names import Type
 from ctcheck.isa.machines import architecture
 from ctcheck.platform.placement import Move, Placement
 
@@ -63,6 +64,8 @@ class Caller(ABC, Generic[Value]):
 
     def bytes_of(self, source: Argument, start: int, size: int) -> Value:
         match source:
+            case Typed(value, type) if size > self.widths.of(type) and self._needs_extension(value, type):
+                return self._extended(value, type)
             case Typed(Loaded() as loaded, type):
                 return self.bytes_of(loaded, start, min(size, self.widths.of(type)))
             case Typed(untyped):
@@ -71,6 +74,18 @@ class Caller(ABC, Generic[Value]):
                 return self.load(self.offset(self.value_of(pointer), start), size)
         value = self.value_of(source)
         return value if not start and size == self.widths.word else self.cut(value, start, size)
+
+    def _needs_extension(self, value: Argument, type: Type) -> bool:
+        """A scalar needs none, since it stands for every word that the callee could find."""
+        if self.widths.of(type) == 4:
+            return self.placement.plan.convention.extends_by_sign and isinstance(value, Constant | Loaded | Returned)
+        return not isinstance(value, Scalar)
+
+    def _extended(self, value: Argument, type: Type) -> Value:
+        """A callee may count on the bits above a short number. A sign is extended by way of a bias."""
+        size = self.widths.of(type)
+        bias = 0 if type.maximum else 1 << 8 * size - 1
+        return self.offset(self.cut(self.offset(self.bytes_of(value, 0, size), bias), 0, size), -bias)
 
     def value_of(self, argument: Argument) -> Value:
         """Of a pointer or an integer."""

@@ -8,6 +8,7 @@ from typing import NamedTuple, NoReturn
 from ctcheck.binary.declarations import Parameter, Prototype
 from ctcheck.contract import Argument, ByValue, Call, Constant, Inline, Scalar, Stored, Typed
 from ctcheck.contract.shapes import Field, Shape, Widths, is_pointer, shape_of, simple_shape
+from ctcheck.contract.type_names import integer_type
 from ctcheck.errors import InputError
 from ctcheck.platform.passing import UNSEEN, Place, Slot, UnknownPlaceError
 
@@ -58,7 +59,7 @@ class Comparison:
         shapes, guessed = list(self._written.shapes), set(self._written.guessed)
         for index, (argument, parameter) in enumerate(self._pairs):
             if parameter.shape and index in guessed:
-                shapes[index] = self._inferred(argument, parameter.shape) or shapes[index]
+                shapes[index] = self._inferred(argument, parameter.shape, parameter.is_signed) or shapes[index]
                 guessed.remove(index)
         given, declared = self._place(shapes, bool(self._call.result)), self._declared_places()
         if self._pairs:
@@ -68,7 +69,9 @@ class Comparison:
             guessed = set() if is_word_by_word else guessed
         return Shapes(shapes, tuple(sorted(guessed)))
 
-    def _inferred(self, argument: Argument, declared: Shape) -> Shape | None:
+    def _inferred(self, argument: Argument, declared: Shape, is_signed: bool) -> Shape | None:
+        if declared.kind == "integer" and declared.size < self._widths.word:
+            return shape_of(Typed(argument, integer_type(declared.size, not is_signed)), self._widths)
         if declared.kind == "integer" and declared.size <= 8:
             return simple_shape(declared.size, "integer", 1, argument)
         is_plain = all(_is_one_word(each.shape, Widths(8, 8)) or not _is_untyped(given) for given, each in self._pairs)

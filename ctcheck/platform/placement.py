@@ -57,7 +57,8 @@ class Placement(NamedTuple):
 
     The other fields say where the stack's arguments end, where each word of the result lies, and what only the code
     can show: `guessed` numbers the arguments that may each take two words, and not one, and `may_be_variadic` those on
-    the stack, if that would change what the function finds there.
+    the stack, if that would change what the function finds there. `copies` has the size of each value that is passed
+    as a pointer to a copy, by its home. DWARF may say that the function `is_void`.
     """
 
     plan: CallPlan
@@ -68,6 +69,8 @@ class Placement(NamedTuple):
     results: tuple[Slot, ...]
     guessed: tuple[int, ...] = ()
     may_be_variadic: tuple[int, ...] = ()
+    copies: tuple[tuple[str, int], ...] = ()
+    is_void: bool = False
 
 
 @functools.lru_cache(maxsize=256)
@@ -94,14 +97,28 @@ def require_placeable(image: Image, contract: Contract, settings: Settings) -> N
     convention = architecture(image.arch, image.format).convention
     for call in contract.calls:
         place_call(image, call)
-    for name in settings.functions if image.word_bytes < 8 else ():
-        prototypes = filter(None, (prototype_at(image, address) for address in image.addresses_of(name)))
-        named = (each for prototype in prototypes for each in prototype.parameters[: max(settings.arguments) + 1])
-        if any(each.shape and each.shape.size > image.word_bytes for each in named):
-            raise InputError(f"{name} takes a 64-bit argument in two words, so a setting cannot name its arguments.")
+    for name, index in settings.arguments:
+        _require_by_position(image, name, index)
     first = len(convention.arguments)
-    if convention.packs_arguments and max(settings.arguments, default=0) > first:
+    if convention.packs_arguments and any(index > first for _, index in settings.arguments):
         raise InputError(f"on this platform a release or a random source can name only arguments 0 to {first}.")
+
+
+def _require_by_position(image: Image, name: str, index: int) -> None:
+    """A setting's argument is taken from the word with that number. DWARF may show that it lies elsewhere.
+
+    A clone has a place for each argument in DWARF. In Rust and in Go, a setting counts words.
+    """
+    from ctcheck.binary.copies import copies
+    from ctcheck.binary.demangle import is_rust
+
+    for address in (copy.address for copy in copies(image, name) if not copy.is_clone):
+        prototype = None if image.is_go or is_rust(image.stored_name(address)) else prototype_at(image, address)
+        if prototype and not _Placer(image, Call(name, ()), address).takes_by_position(prototype, index):
+            raise InputError(
+                f"a setting cannot name argument {index} of {name}. Each argument up to that one must be a pointer or "
+                "an integer of one word, in its usual place, and no result may be returned in memory. Name a wrapper."
+            )
 
 
 class _Placer:
@@ -152,6 +169,21 @@ class _Placer:
                     )
         return ""
 
+    def takes_by_position(self, prototype: Prototype, index: int) -> bool:
+        """Whether the declared argument lies where it would if all of them were words."""
+        shapes = [each.shape for each in prototype.parameters[: index + 1]]
+        if self._recorded_convention(prototype, self._plan) or not all(shapes):
+            return False
+        is_in_memory = prototype.has_unknown_result or bool(
+            prototype.result and self._passing().returns_in_memory(prototype.result)
+        )
+        words = [simple_shape(self._widths.word, "pointer")] * (index + 1)
+        try:
+            place = self._places([*filter(None, shapes), *words[len(shapes) :]], self._passing(is_in_memory))[-1]
+        except UnknownPlaceError:
+            return False
+        return [piece.slot for piece in place.pieces] == [self._plan.argument(index)]
+
     def _passing(self, by_pointer: bool = False) -> Passing:
         convention, float_bytes = self._plan.convention, float_register_bytes(self._image, self._function)
         passing = RULES[convention.passing](convention, self._widths.word, float_bytes, self._named_count is not None)
@@ -183,9 +215,11 @@ class _Placer:
         self._require_known(stacked, guessed)
         fills = [move for each in call.fills for move in self._fill(each.home, shape_of(each.structure, self._widths))]
         moves = [Move(convention.result_pointer, 0, word, call.result)] if call.result else []
+        copies = []
         for argument, shape, place in zip(call.arguments, shapes, places, strict=True):
             if place.by_reference and isinstance(argument, ByValue):
                 fills += self._fill(argument.home, shape)
+                copies.append((argument.home.name, shape.size))
                 shape = shape_of(argument.home, self._widths)
             moves += (move for piece in place.pieces if piece.slot != UNSEEN for move in self._passed(shape, piece))
         if passing.is_variadic and passing.floats and convention.vector_count:
@@ -201,6 +235,8 @@ class _Placer:
             self._results(end),
             guessed * (word < 8),
             stacked * is_unsure,
+            tuple(copies),
+            bool(self._prototype and self._prototype.is_void),
         )
 
     def _results(self, stack_end: int) -> tuple[Slot, ...]:
@@ -288,8 +324,6 @@ class _Placer:
     def _require_one_extension(self, argument: Argument) -> None:
         size = self._widths.of(argument.type) if isinstance(argument, Typed) else 0
         value = argument.value if isinstance(argument, Typed) else argument
-        if isinstance(value, Loaded) and size == 4:
-            raise InputError("on this platform a 32-bit argument is extended by its sign, which `*` does not do.")
         largest = value.value if isinstance(value, Constant) else value.maximum if isinstance(value, Scalar) else 0
         if largest >> 31 == 1 and size != 8 and not (isinstance(argument, Typed) and argument.type.kind == "float"):
             raise InputError(

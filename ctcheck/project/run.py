@@ -10,6 +10,7 @@ from ctcheck.isa.machines import architecture
 from ctcheck.parallel import finishing, map_keeping_finished
 from ctcheck.taint.analysis import Analysis
 from ctcheck.taint.checks.names import require_named, require_reached
+from ctcheck.taint.log import Log
 from ctcheck.taint.verify import result as result_of
 from ctcheck.target import Target
 
@@ -49,6 +50,8 @@ def verify_all(
     def check(target: Target) -> _Checked:
         analysis = Analysis(target)
         analysis.on_progress = functools.partial(on_progress, target)
+        if waivers:
+            analysis.is_accepted = functools.partial(_is_waived, analysis, waivers)
         log = analysis.settle()
         result = result_of(analysis, log)
         if replay and result.verdict == "proved":
@@ -80,6 +83,12 @@ def verify_all(
         on_result(done, checked.result)
 
     return finishing(finish, lambda: map_keeping_finished(check, targets, jobs, _unfinished, tell))
+
+
+def _is_waived(analysis: Analysis, waivers: Sequence["Waiver"], log: Log) -> bool:
+    from ctcheck.project.waivers import waive
+
+    return waive(result_of(analysis, log), waivers).verdict == "waived"
 
 
 def _unfinished(target: Target, reason: str) -> _Checked:

@@ -66,6 +66,7 @@ class Analysis:
             process = Process(self.subject, [ConstantTime, *filter(None, [watcher])], self._budget)
             self.subject = self.subject._replace(origin=process)
         self.on_progress: Callable[[float, str], None] = lambda share, function: None
+        self.is_accepted: Callable[[Log], bool] = lambda log: False  # whether each of its findings has a waiver
 
     @functools.cached_property
     def _pointers(self) -> "Pointers":
@@ -180,7 +181,7 @@ class Analysis:
         if self.target.settings.speculation and not log.is_spent:
             from ctcheck.taint.speculation.check import add_wrong_paths
 
-            add_wrong_paths(final, self.subject, plan, log, self._budget, self._watcher)
+            add_wrong_paths(final, self.subject, plan, log, self._budget, self._watcher, self.is_accepted)
         return final
 
     def _explained(self, plan: Plan, log: Log) -> Log:

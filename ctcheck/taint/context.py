@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 from ctcheck.code.graph import Graph
 from ctcheck.findings import Kind
 from ctcheck.isa.ir import Architecture, Operand
+from ctcheck.platform.placement import Placement
 from ctcheck.taint import tuning
 from ctcheck.taint.blocks import Block
 from ctcheck.taint.budget import Budget, BudgetSpentError, Cost
@@ -38,6 +39,8 @@ class Plan(NamedTuple):
     A run that `is_careful` keeps unlike paths apart, has windows, and solves for the bounds of accesses. One that
     `names_secrets` gives secrets atoms too. Both are slower. A run is given up once it has found `enough` faults,
     or all the leaks that are `sought`.
+
+    If it `reuses_heap`, a new block may hold what a freed one did, which only a wrong path can read.
     """
 
     budget: int
@@ -50,6 +53,7 @@ class Plan(NamedTuple):
     is_careful: bool = False
     names_secrets: bool = False
     named: frozenset[int] = frozenset()  # the functions in which secrets have names anyway
+    reuses_heap: bool = False
     enough: int | None = None
     sought: frozenset[tuple[Kind, int]] = frozenset()
     stack: tuple[int, int] | None = None  # a wider alignment than the usual, and the caller's stack pointer modulo it
@@ -104,6 +108,7 @@ class Context:
         self.summaries: list[list[Any]] = []  # for each that may count on a finding, the list that it was added to
         # Where the paths at hand are.
         self.frames = self.stack.frames
+        self.placement: Placement | None = None  # of the contract's call
         self.block: Block | None = None
         self.step = self.caller = 0
         self.nesting = self.deepest_nesting = 0  # of loops: here, and so far in the outermost one

@@ -262,6 +262,8 @@ class _Flow:
         early = self._own.intersection(self._reach(self._roots, lambda each: each != entry)) - {entry}
         if any(map(self._touches_memory, early)):
             raise _UnpinnedError(_NO_PLACE)
+        if self._may_follow_later_store(entry):
+            raise _UnpinnedError("a later store may have been moved before it")
         if not is_released_there:
             return
         # Until a call, other code could still be reading what the bytes held before.
@@ -269,8 +271,6 @@ class _Flow:
         window = course.intersection(self._reach([entry], lambda each: not self._leaves(each)))
         if any(self._does(each, _READING) for each in window - self._own):
             raise _UnpinnedError("its code is mixed with other code that reads memory")
-        if not any(map(self._touches_memory, self._own)) and self._may_follow_later_store(entry):
-            raise _UnpinnedError("it reads no memory, so a later store may have been moved before it")
 
     def _may_follow_later_store(self, entry: int) -> bool:
         """Each store before it, back to a call or a branch, must come from an earlier line."""

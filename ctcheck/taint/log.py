@@ -86,6 +86,7 @@ class Log:
     named: set[str] = field(default_factory=set)  # the random sources and releases that were reached
     returned: bool = False
     made_secrets: bool = False
+    has_freed: bool = False
     is_spent: bool = False
     is_suspicious: bool = False  # of the arguments that the contract leaves out
     # What it rests on.

@@ -236,7 +236,7 @@ def test_what_is_refused(tmp_path):
     unit, contract = built(tmp_path / "a.c", WIDE, NARROW[1], "-g"), parse("after(0, 0, secret b)")
     with pytest.raises(InputError, match="no list says"):
         verify(Target((unit,), contract, settings=Settings(policy="dit")))
-    with pytest.raises(InputError, match="64-bit argument in two words"):
+    with pytest.raises(InputError, match="cannot name argument 2 of after"):
         verify(Target((unit,), contract, settings=Settings(releases=(Release("after", "entry", "", 2),))))
     for target in ("armv7a-none-eabi", "thumbv8.1m.main-none-eabi"):
         with pytest.raises(InputError, match="not marked as ARMv6-M"):

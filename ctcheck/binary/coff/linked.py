@@ -251,6 +251,10 @@ class PeLinked(Bound):
     def symbols(self) -> SymbolTable:
         return symbols.listing(self.file, self._records)
 
+    @property
+    def may_hide_twins(self) -> bool:
+        return not self.coff.symbols
+
     @cached_property
     def dynamic_symbols(self) -> SymbolTable:
         exports = [each for each in self._records if each.binding != symbols.STB_LOCAL]

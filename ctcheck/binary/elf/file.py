@@ -25,6 +25,7 @@ _HEADER = {8: struct.Struct("<16xHH4xQQQ6xHHHHH"), 4: struct.Struct("<16xHH4xIII
 _SECTION = {8: struct.Struct("<IIQQQQIIQQ"), 4: struct.Struct("<10I")}
 _SEGMENT = {8: struct.Struct("<IIQQ8xQQQ"), 4: struct.Struct("<III4xIIII")}
 _COMPRESSION = {8: struct.Struct("<I4xQ8x"), 4: struct.Struct("<II4x")}
+_EF_RISCV_RVE = 8
 _ARCHITECTURES = {(62, 8): "x86_64", (183, 8): "aarch64", (243, 8): "riscv64", (243, 4): "riscv32", (40, 4): "thumb"}
 _OTHER_MACHINES = {
     3: "32-bit x86", 8: "MIPS", 20: "PowerPC", 21: "PowerPC", 22: "s390", 40: "big-endian Arm", 43: "SPARC",
@@ -96,8 +97,14 @@ class Elf(files.File):
             recorded = bytes(self.data(attributes)) if attributes else b""
             self.arch = thumb_variant(name, recorded, self.is_object)
             self.float_register_bytes = 8 * has_hard_floats(recorded)
-        elif self.arch.startswith("riscv"):  # two bits of `e_flags` name the ABI
-            self.float_register_bytes = (0, 4, 8, 16)[self.content[24 + 3 * self.word_bytes] >> 1 & 3]
+        elif self.arch.startswith("riscv"):  # three bits of `e_flags` name the ABI
+            flags = self.content[24 + 3 * self.word_bytes]
+            self.float_register_bytes = (0, 4, 8, 16)[flags >> 1 & 3]
+            if flags & _EF_RISCV_RVE:
+                raise InputError(
+                    f"{name} is for another architecture: RISC-V with the convention for 16 registers. "
+                    "Build it with -mabi=ilp32 or -mabi=lp64."
+                )
 
     def _architecture(self, machine: int) -> str:
         if self.content[5] == 1 and (machine, self.word_bytes) in _ARCHITECTURES:

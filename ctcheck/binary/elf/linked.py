@@ -173,6 +173,10 @@ class ElfLinked(Linked):
     def symbols(self) -> SymbolTable:
         return self.elf.symbols or self.debug_file.symbols
 
+    @property
+    def may_hide_twins(self) -> bool:
+        return not (self.is_go or len(self.symbols))
+
     @cached_property
     def _go(self) -> "GoTable | None":
         """Go keeps its functions' names and lines for its own tracebacks, even when it is stripped."""

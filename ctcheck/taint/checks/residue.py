@@ -31,6 +31,7 @@ class Residue(Blame):
     def returned(self, state: State) -> None:
         spots = (*self._in_registers(state), *self._on_stack(state), *self._elsewhere(state))
         self._log.residues.update(dict.fromkeys(spots))
+        self._check_copies(state)
         self._log.hints.realignment = max(self._log.hints.realignment, self._context.stack.widest_realignment())
 
     def freed(self, state: State, pointer: Value) -> None:
@@ -58,12 +59,13 @@ class Residue(Blame):
 
     def _in_registers(self, state: State) -> Iterator[Spot]:
         context, blame = self._context, state.blame
+        has_result = not (context.placement and context.placement.is_void)
         for name, width in context.arch.registers.items():
             secret = secret_bits(state.registers[name]) & mask(width)
             is_suspected = self._log.is_suspicious and not context.settings.from_start and name in self._arguments
             if secret and is_suspected and name not in context.secret_arguments:
                 secret &= self._ever_written(name)
-            if secret and name == context.program.convention.result:
+            if secret and has_result and name == context.program.convention.result:
                 context.assume(RESULT)
             elif secret:
                 yield Spot("registers", blame.get(name if secret & NARROW_VECTOR else upper(name)), name=name)
@@ -87,6 +89,15 @@ class Residue(Blame):
                 yield Spot("stack", write, start, min(end, top))
         if secret_bits(state.memory.spread_of(stack.left_out)):
             yield Spot("stack", state.blame.get(stack), context.stack.arguments_end, FARTHEST)
+
+    def _check_copies(self, state: State) -> None:
+        """An argument that is passed as a pointer to a copy lies in the caller's frame, like those on the stack."""
+        sizes = dict(self._context.placement.copies if self._context.placement else ())
+        for region in (each for each in self.changed if isinstance(each, Argument) and each.name in sizes):
+            for start, _, write in _secrets_in(state, region):
+                if start < sizes[region.name]:
+                    self._context.doubt("this may leave a secret in its copy of an argument. Wipe that", write)
+                    break
 
     def _elsewhere(self, state: State) -> Iterator[Spot]:
         layout, memory = self._context.layout, state.memory

@@ -67,7 +67,7 @@ class Calls:
 
     def _plan(self, number: int) -> Placement:
         call, function = self._calls[number]
-        placement = place_call(self.context.image, call, function)
+        self.context.placement = placement = place_call(self.context.image, call, function)
         self.context.stack.arguments_end = placement.stack_end
         return placement
 

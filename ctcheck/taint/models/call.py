@@ -88,9 +88,14 @@ class Call:
     def allocate(self, size: Number, zeroed: bool = False, alignment: int = 1) -> Value:
         least, most = self.state.constraints.range(size)
         least = least if 0 <= least <= most < 1 << 60 else 0
-        return HeapBlock(
-            self.context.layout, self.context.whereabouts, size, least, 0 if zeroed else anything(64), alignment
-        ).base
+        filler = 0 if zeroed else anything(64, secret=self.context.plan.reuses_heap)
+        return HeapBlock(self.context.layout, self.context.whereabouts, size, least, filler, alignment).base
+
+    def give_up(self, block: Value) -> None:
+        """It is about to be freed."""
+        self.context.log.has_freed = True
+        for observer in self.context.observers:
+            observer.freed(self.state, block)
 
     def abort(self) -> None:
         self.context.aborted += 1

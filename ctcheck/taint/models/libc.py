@@ -22,7 +22,6 @@ from ctcheck.taint.semantics.leftovers import has_secret_globals
 _LARGEST_WHOLE_DRAW = 256  # bytes that `getrandom` never cuts short
 _CONVERSION = re.compile(rb"%[-+ #0']*(\*|\d*)(?:\.(\*|\d*))?(?:hh|h|ll|l|z|j|t)?(.?)", re.S)
 _WIDE_CONVERSION = re.compile(rb"%[^a-zA-Z]*(ll|j|l?[aAeEfFgG])")
-_FREES = re.compile(r"free|realloc|_Zd[la]Pv\w*")
 _SUCCEED_IN_SET_UP = ("allocate", "reallocate", "succeed")
 _BY_SANITIZER = "a call to MemorySanitizer"
 _INTEGERS, _DOUBLES = b"diouxXcp", b"aAeEfFgG"
@@ -50,25 +49,25 @@ def model(name: str) -> Model | None:
         if (failure := function.failure) and not is_sure:
             low, high = failure[0], failure[-1]
             call.may_fail(low & WORD if low == high else fresh(between(low, high), (low, high)))
-        given_up = call.argument("block") if _FREES.fullmatch(name) else None
-        for observer in call.context.observers if name in library.FREEING else ():
-            observer.freed(call.state, call.argument("block"))
+        given_up = call.argument("block") if name in library.FREEING else None
+        if given_up is not None:
+            call.give_up(given_up)
         _EFFECTS[function.effect](call)
         if given_up is not None:
-            _free(call, given_up)
+            mark_freed(call, given_up)
 
     return run
 
 
-def _free(call: Call, pointer: Value) -> None:
+def mark_freed(call: Call, pointer: Value) -> None:
     """A later block may lie where this one did, so an access to it is a doubt from here on."""
-    for block in give_up(call, pointer):
+    for block in note_freed(call, pointer):
         block.end = block.start  # so that no access skips the resolver
         call.state.memory.set_word(block.mark, ANY_WORD)
 
 
-def give_up(call: Call, pointer: Value) -> list[HeapBlock]:
-    """The blocks that it is known to point to. Later ones may take their addresses, or any if that list is not all."""
+def note_freed(call: Call, pointer: Value) -> list[HeapBlock]:
+    """Gives the blocks that it is known to point to. Later ones may take their addresses, or any if those are not all."""
     options = listed(pointer, call.state.constraints, tuning.MOST_OPTIONS) if isinstance(pointer, Linear) else [pointer]
     roots = [split_base(each)[0] if isinstance(each, Linear) else None for each in options if each != 0]
     blocks = [root.region for root in roots if root and isinstance(root.region, HeapBlock)]

@@ -193,9 +193,11 @@ def _rust_allocate(zeroed: bool) -> Model:
 def _rust_free(call: Call) -> None:
     call.length(0)
     call.length(1)
-    libc.give_up(call, call.argument(0))
-    for observer in call.context.observers:
-        observer.freed(call.state, call.argument(0))
+    call.give_up(block := call.argument(0))
+    if call.context.plan.reuses_heap:
+        libc.mark_freed(call, block)
+    else:  # on a right path, Rust touches it no more
+        libc.note_freed(call, block)
 
 
 def _nothing(call: Call) -> None:

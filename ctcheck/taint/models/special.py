@@ -42,6 +42,21 @@ class SpecialCall:
             thunks = self._context.program.functions.thunks_to(function) if self._releases else ()
             if others := {*copy.twins, *thunks} - self._copies.keys():
                 self._context.doubt(f"{name} shares its code with {min(others)}, so their calls cannot be told apart")
+        if self._releases and self._may_be_of_hidden_twin():
+            self._context.doubt(
+                f"this file has no symbol table, so this may be a call of another function that was folded into "
+                f"{self._releases[0].function}. Give its objects, or keep its symbols"
+            )
+
+    def _may_be_of_hidden_twin(self) -> bool:
+        """A call from another file, or through a stub, names the function that it means."""
+        context, program = self._context, self._context.program
+        callee, caller = (context.image.linker.space.at(each) for each in (self._function, context.caller))
+        if not (callee and callee.unit and callee.unit.may_hide_twins and caller and caller.unit is callee.unit):
+            return False
+        site = program.code.instruction_at(context.caller)
+        target = program.arch.flow(site)[1] if site else None
+        return context.caller != self._function and (target is None or not program.is_stub(target))
 
     def release_on_entry(self) -> None:
         for release in list(self._releases):

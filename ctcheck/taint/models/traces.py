@@ -33,7 +33,8 @@ class Traces(Observer):
 
     def __init__(self, context: Context) -> None:
         arch, convention = context.arch, context.program.convention
-        kept = {arch.stack_pointer, arch.thread_pointer, arch.global_pointer, arch.link_register, convention.result}
+        kept = {arch.stack_pointer, arch.thread_pointer, arch.global_pointer, convention.result}
+        kept |= set() if arch.code_mark else {arch.link_register}  # Thumb can return by `pop`, with data in `lr`
         kept |= {*context.program.preserved, *(arch.go_registers if context.image.is_go else ())}
         self._context = context
         self._scratch = {
@@ -70,7 +71,7 @@ class Traces(Observer):
         if self._has_read_secret or self._makes_secret(state, function, name):
             self._fill_scratch(state)
         may_save = not (is_bulk and context.program.convention.has_leaf_copies)
-        if may_save and any(secret_bits(state.registers[each]) for each in context.program.convention.callee_saved):
+        if may_save and any(secret_bits(state.registers[each]) for each in context.program.preserved):
             self._spill(state)
 
     def _makes_secret(self, state: State, function: int, name: str) -> bool:

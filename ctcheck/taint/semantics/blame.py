@@ -41,6 +41,7 @@ class Blame(WriteObserver):
         self._last_writes: dict[Block, list[tuple[str, str, int, int]]] = {}
         self.first_argument = context.layout.stack.origin + context.program.convention.stack_arguments
         self.has_changed_arguments = False  # whether any store may have reached those on the stack
+        self.changed: set[Region] = set()  # all that any store may have reached
 
     def ran(self, state: State, block: Block) -> None:
         if block not in self._last_writes:
@@ -76,6 +77,7 @@ class Blame(WriteObserver):
         elif not is_view and not (at | size) & 7:
             for word in range(at, end, 8):
                 blame.pop(word, None)
+        self.changed.add(region)
         if end > self.first_argument and (is_view or region is self._context.layout.stack):
             self.has_changed_arguments = True
 
@@ -85,6 +87,7 @@ class Blame(WriteObserver):
         for area in areas if writing else ():
             start, end = self._in_region(state, area.region, area.start, area.end)
             region = context.layout.family_of(area.region)
+            self.changed.add(region)
             self.has_changed_arguments |= region is context.layout.stack and end > self.first_argument
             if end - start > _LONGEST_AT_FIRST and context.log.is_suspicious:  # another run follows any finding
                 blame.setdefault(region, context.address)

@@ -1,6 +1,6 @@
 """The run that looks for leaks on wrong paths, and what it says of each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ctcheck.findings import Kind
 from ctcheck.taint import tuning
@@ -89,15 +89,40 @@ class _Traced(Speculative, Explained):
         super().access(state, areas, writing)
 
 
-def add_wrong_paths(final: Log, subject: Subject, plan: Plan, right: Log, budget: int, watcher: Watcher | None) -> None:
-    """Adds to `final` what they show. `right` is the log of the right paths under that plan."""
-    barriers, plan = Barriers(subject.program), plan._replace(named=frozenset(right.hints.named))
-    forks = _forks(subject, plan._replace(budget=budget), right, barriers)
+def add_wrong_paths(
+    final: Log,
+    subject: Subject,
+    plan: Plan,
+    right: Log,
+    budget: int,
+    watcher: Watcher | None,
+    is_accepted: Callable[[Log], bool],
+) -> None:
+    """Adds to `final` what they show. `right` is the log of the right paths under that plan.
+
+    A wrong path ends at its finding, and shadows nothing beyond. If each of those is accepted, the verdict rests on
+    what lies there. So the search is then repeated, with forks after those places, until it finds no new one.
+    """
+    ends = set[int]()
+    while True:
+        _search(final, subject, plan, right, budget, watcher, ends)
+        found = {address for _, address in final.wrong_paths}
+        if found <= ends or final.is_spent or not is_accepted(final):
+            return
+        ends |= found
+
+
+def _search(
+    final: Log, subject: Subject, plan: Plan, right: Log, budget: int, watcher: Watcher | None, ends: set[int]
+) -> None:
+    barriers, plan = Barriers(subject.program, ends), plan._replace(named=frozenset(right.hints.named))
+    forks = _forks(subject, plan._replace(budget=budget, reuses_heap=right.has_freed), right, barriers)
+    earlier = final.wrong_paths
     context, log, known = forks.context, forks.log, {address for _, address in right.leaks}
     final.doubts |= {note: None for note in log.doubts if note.address and note not in right.doubts}
     if not log.is_spent:
         context.plan, before = (
-            Plan(budget, enough=_NEVER, named=plan.named, names_secrets=plan.names_secrets),
+            Plan(budget, enough=_NEVER, named=plan.named, names_secrets=plan.names_secrets, reuses_heap=True),
             context.budget.spent,
         )
         final.wrong_observers = [watcher(context)] if watcher else []
@@ -113,11 +138,12 @@ def add_wrong_paths(final: Log, subject: Subject, plan: Plan, right: Log, budget
         context.budget.limit = context.budget.spent + allowed
         traced = _walk(forks, barriers, _Traced(context, known), [])
         final.wrong_paths |= {key: path for key, path in traced.items() if key in final.wrong_paths}
+    final.wrong_paths = final.wrong_paths | earlier
 
 
 def _forks(subject: Subject, plan: Plan, right: Log, barriers: Barriers) -> ForkingWalker:
     """By another run of the right paths, in which the arguments that the contract leaves out are public."""
-    may_stop, made = len(subject.entries) == 1 and not any(map(barriers.up_to_one, right.blocks)), []
+    may_stop, made = len(subject.entries) == 1 and not any(map(barriers.ends_shadow, right.blocks)), []
 
     def forking(context: Context, interpreter: Interpreter) -> ForkingWalker:
         made.append(ForkingWalker(context, interpreter, barriers, may_stop))

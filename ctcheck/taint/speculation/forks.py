@@ -104,7 +104,7 @@ class ForkingWalker(Walker):
 
     @override
     def _move_on(self, graph: Graph, block: Block, state: State, paths: Paths, loop: Loop | None) -> None:
-        if self._barriers.up_to_one(block):
+        if self._barriers.ends_shadow(block):
             state.is_shadowed = False
             self.context.effects += 1
         super()._move_on(graph, block, state, paths, loop)

@@ -232,3 +232,25 @@ int far_from_the_stack(size_t i, const volatile uint8_t *k) {
     KEEP(held);
     return local_slot(i) + 1;
 }
+
+// A new block may lie where a freed one did, and a wrong path may read it before it is set.
+// expect possible:speculative | stale_block(secret k[1], public is_used) | with x86_64-linux-gnu-gcc -O2
+// expect proved | fresh_block(secret k[1], public is_used) | with x86_64-linux-gnu-gcc -O2
+void *malloc(size_t), free(void *), abort(void);
+static inline volatile uint8_t *allocated(void) {
+    uint8_t *block = malloc(64);
+    if (!block) abort();
+    BARRIER();
+    return block;
+}
+static inline uint8_t second_block(const uint8_t *k, int wanted, int frees) {
+    volatile int is_used = wanted;
+    volatile uint8_t *old = allocated();
+    old[32] = *k;
+    if (frees) free((void *)old);
+    volatile uint8_t *new = allocated();
+    if (is_used) new[32] = 1;
+    return is_used ? row(new[32]) : 0;
+}
+uint8_t stale_block(const uint8_t *k, int is_used) { return second_block(k, is_used, 1); }
+uint8_t fresh_block(const uint8_t *k, int is_used) { return second_block(k, is_used, 0); }

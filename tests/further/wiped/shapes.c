@@ -151,3 +151,16 @@ void burnt(const uint64_t *k) {
     burn();
     KEEP(k);
 }
+
+// Without a result, its register is like any other.
+// expect possible:residue | no_result(secret k[8]) | with x86_64-linux-gnu-gcc -O2
+void no_result(const volatile uint64_t *k) { (void)*k; }
+
+// AArch64 passes this as a pointer to a copy in the caller's frame.
+struct triple { uint64_t first, second, third; };
+// expect inconclusive | in_copy({public a, public b, public c}, secret k[8]) | with aarch64-linux-gnu-gcc -O2 -fzero-call-used-regs=all
+void in_copy(struct triple own, const uint64_t *k) { own.first = *k; KEEP(&own); }
+// expect proved | copy_wiped({secret a, secret b, secret c}) | with aarch64-linux-gnu-gcc -O2 -fzero-call-used-regs=all
+void copy_wiped(struct triple own) { wipe(&own, sizeof own); }
+// expect proved | copy_read({secret a, secret b, secret c}, out r[8]) | with aarch64-linux-gnu-gcc -O2 -fzero-call-used-regs=all
+void copy_read(struct triple own, uint64_t *r) { *r = own.first; }
