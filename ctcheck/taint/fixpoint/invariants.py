@@ -48,7 +48,7 @@ from ctcheck.taint.domains.solver import tight_range
 from ctcheck.taint.domains.state import Location, State
 from ctcheck.taint.domains.value_sets import ValueSet, as_ints, join_sets, leq_sets, set_of, value_of
 from ctcheck.taint.domains.values import Pack, Value, extract, insert, plain, resolved, segments
-from ctcheck.taint.fixpoint.relations import guess_relations
+from ctcheck.taint.fixpoint.relations import guess_relations, relations_among
 
 Chosen = dict[Linear, Number]
 _NUMBER_LIMITS = (0, (1 << 32) - 1)
@@ -85,6 +85,7 @@ class Invariant:
         self._new_forms: list[Linear] = []  # whose bounds may keep the loop going
         self._replaced: dict[tuple[Number, Number], Value] = {}
         self._relations = guess_relations(before, state, self.widths)
+        self._once_related: set[Location] = set()
         for location, old, new in list(before.differences(state, self.widths)):
             old = resolved(resolved(old, before.constraints), state.constraints)
             self._guess_step(location, old, resolved(new, state.constraints), before.constraints)
@@ -99,7 +100,11 @@ class Invariant:
         """
         own = Invariant(earlier.context, state, state, earlier.context.arch.registers.keys() - earlier.widths.keys())
         entry, count = own.entry, earlier.count.terms[0][0]
-        for location in earlier.variables:
+        for location, relation in earlier._relations.items():
+            held, moved = state.held(location), relation._replace(offset=0).value(state)
+            if isinstance(held, int | Linear) and moved is not None:
+                own._relations[location] = relation._replace(offset=subtract(held, moved))
+        for location in [each for each in earlier.variables if each not in own._relations]:
             old, new = earlier.head.held(location), state.held(location)
             if isinstance(old, Bits) and ABSENT not in (old, new):
                 own._set(location, join_bits(old, plain(new, entry)))
@@ -110,6 +115,9 @@ class Invariant:
                     own.value_sets[value] = joined
             elif isinstance(old, Linear) and isinstance(new, int | Linear) and own._width(location) == 64:
                 own._set(location, add(new, own.count, earlier._step_of(old)))
+        for location, relation in own._relations.items():
+            follower = relation.value(own.head)
+            own._set(location, state.held(location) if follower is None else follower)
         for old_form, interval in earlier.bounds.items():
             form = substituted(old_form, count, own.count)
             if isinstance(form, Linear) and own._is_affine(form):
@@ -218,13 +226,13 @@ class Invariant:
         return self._is_affine(old) and constraints.constant(subtract(new, plus(old, self._step_of(old)))) == 0
 
     def _pairs(self, back: State) -> dict[Location, tuple[Value, Value]]:
-        """What both hold wherever they differ or the head has a variable. Related registers follow their leaders."""
+        """What both hold wherever they differ or the head has a variable. Related values follow their leaders."""
         pairs = {at: (old, new) for at, old, new in self.head.differences(back, self.widths)}
         for location in self.variables:
             same = back.held(location)
             pairs.setdefault(location, (same, same))
-        for name in self._relations:
-            pairs[name] = pairs.pop(name, (self.head.registers[name], back.registers[name]))
+        for location in self._relations:
+            pairs[location] = pairs.pop(location, (self.head.held(location), back.held(location)))
         return pairs
 
     def _pieces(
@@ -246,18 +254,32 @@ class Invariant:
 
     def _related(self, location: Location, back: State) -> Number | None:
         """Its value at the head in terms of its leader's, if the round has kept that relation."""
-        relation = self._relations.get(location) if isinstance(location, str) else None
-        return relation.value(self.head) if relation and relation.value(back) == back.registers[str(location)] else None
+        relation = self._relations.get(location)
+        return relation.value(self.head) if relation and relation.holds(back, location) else None
+
+    def _relate(self, back: State) -> None:
+        """Relations that hold at the head, and so in the first state, and that this round has kept."""
+        moves = {
+            location: (old, resolved(new, back.constraints))
+            for location, (old, new) in self._pairs(back).items()
+            if location not in self._once_related and location not in self._relations and self._was_there(location)
+        }
+        leaders = {relation.leader for relation in self._relations.values()}
+        for location, relation in relations_among(moves).items():
+            if location not in leaders and self._is_affine(relation.offset) and not self._step_of(relation.offset):
+                self._relations[location] = relation
+                self._once_related.add(location)
 
     def widen(self, back: State) -> None:
         """Grows to cover the state that a round has ended in. Each location can grow only a bounded number of times."""
         chosen: Chosen = {}
         self._replaced, self._has_new_step = {}, False
         self.head.join_marks(back)
+        self._relate(back)
         for location, (old, new) in self._pairs(back).items():
             value: Value | None = self._related(location, back)
             if value is None:
-                self._relations.pop(str(location), None)
+                self._relations.pop(location, None)
                 is_covered = self._is_covered(old, new, self._width(location), back.constraints, chosen)
                 value = old if is_covered else self._widen_value(location, old, new, back.constraints, chosen)
             if value is not old:

@@ -204,6 +204,8 @@ class Loop:
 
     def _parted(self, start: State, state: State, paths: Paths, first: int) -> list[State]:
         """Undoes a join in the round if one of its sides is about to leave the loop, or points to other buffers."""
+        if self._leaves_at_once(state, paths):
+            return []
         values = [new for _, _, new in self._changes(start, state) if isinstance(new, Linear) and new.gates]
         choosers = {
             atom.gate[0]: None for value in values for atom, _ in value.terms if atom.gate and atom.serial > first
