@@ -64,8 +64,8 @@ class Caller(ABC, Generic[Value]):
 
     def bytes_of(self, source: Argument, start: int, size: int) -> Value:
         match source:
-            case Typed(value, type) if size > self.widths.of(type) and self._needs_extension(value, type):
-                return self._extended(value, type)
+            case Typed(short, type) if size > self.widths.of(type) and self._needs_extension(short, type):
+                return self._extended(short, type)
             case Typed(Loaded() as loaded, type):
                 return self.bytes_of(loaded, start, min(size, self.widths.of(type)))
             case Typed(untyped):

@@ -67,7 +67,7 @@ def mark_freed(call: Call, pointer: Value) -> None:
 
 
 def note_freed(call: Call, pointer: Value) -> list[HeapBlock]:
-    """Gives the blocks that it is known to point to. Later ones may take their addresses, or any if those are not all."""
+    """Gives the blocks that it is known to point to. Later ones may take their addresses, or any if it has more."""
     options = listed(pointer, call.state.constraints, tuning.MOST_OPTIONS) if isinstance(pointer, Linear) else [pointer]
     roots = [split_base(each)[0] if isinstance(each, Linear) else None for each in options if each != 0]
     blocks = [root.region for root in roots if root and isinstance(root.region, HeapBlock)]

@@ -33,7 +33,9 @@ def callers_of(functions: Functions, function: int) -> tuple[set[int], bool]:
 def _find_callers(functions: Functions, function: int) -> tuple[set[int], bool]:
     references, pointers = functions.references, _pointers_to(functions, function)
     sites = references.users(pointers, function)
-    stubs = [start for site in sites if functions.image.role_at(site) == "stubs" for start in references.stub_starts(site)]
+    stubs = [
+        start for site in sites if functions.image.role_at(site) == "stubs" for start in references.stub_starts(site)
+    ]
     pool = (each.start for each in references.pool_words(function) if _content(each) in pointers)
     users = functions.around(sites) | functions.readers(pool)
     roles = {functions.image.role_at(each.address) for each in references.holders(pointers, function)}

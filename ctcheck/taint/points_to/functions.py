@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ctcheck.binary.image import Image, Section, Symbol
 from ctcheck.code.code import code_of
-from ctcheck.isa.ir import Decoded, Meaning, Op, Operand
+from ctcheck.isa.ir import Decoded, Meaning, Op
 from ctcheck.isa.operations import mask
 from ctcheck.platform.library import FUNCTIONS, keeps_registers, name_at
 from ctcheck.taint import tuning

@@ -302,7 +302,9 @@ class Summariser(Effects):
         function = self._image.function_at(entry) if self._functions.has_code(entry) else None
         if function:
             return entry - function.address <= self._arch.code_mark and ".cold" not in function.name
-        return bool(self._image.import_at(entry) or self._image.ifunc_at(entry)) or self._image.role_at(entry) == "stubs"
+        return (
+            bool(self._image.import_at(entry) or self._image.ifunc_at(entry)) or self._image.role_at(entry) == "stubs"
+        )
 
     def _callees(self, state: State, target: Operand) -> Word:
         word = self._word(state, target) if isinstance(target, str) else [Term("address", target, target)]
