@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +11,17 @@ from ctcheck.binary import files
 from ctcheck.binary.linked import Holder, Linked
 from ctcheck.binary.relocations import Table
 from ctcheck.binary.sections import Import, Patch, Section, Symbol, word_patch
-from ctcheck.binary.symbols import STB_LOCAL, STT_FUNC, Record, SymbolTable, with_sizes
+from ctcheck.binary.symbols import (
+    STB_GLOBAL,
+    STB_LOCAL,
+    STT_FUNC,
+    STT_NOTYPE,
+    STT_OBJECT,
+    Record,
+    SymbolTable,
+    listing,
+    with_sizes,
+)
 from ctcheck.binary.unit import Binder, Definition
 from ctcheck.errors import InputError
 
@@ -113,7 +123,37 @@ class Bound(Linked):
 
     @cached_property
     @abstractmethod
-    def dynamic_symbols(self) -> SymbolTable: ...
+    def extents(self) -> list[tuple[range, bool]]:
+        """Of each section, by the file's addresses, and whether it holds code."""
+
+    @abstractmethod
+    def read_symbols(self) -> Iterable[Record]:
+        """The exports, and then the other definitions."""
+
+    @abstractmethod
+    def imported_names(self) -> Iterable[bytes]: ...
+
+    def record(self, name: bytes, binding: int, address: int) -> Record:
+        """One that lies in no section, as the header's own name may, gets the number after the last."""
+        for number, (extent, is_code) in enumerate(self.extents, 1):
+            if address in extent:
+                return Record(name, binding, STT_FUNC if is_code else STT_OBJECT, number, address)
+        return Record(name, binding, STT_NOTYPE, len(self.extents) + 1, address)
+
+    @cached_property
+    def _records(self) -> list[Record]:
+        """With their sizes. Stripped functions may follow a symbol, so only the file's tables can measure code."""
+        sized = with_sizes(self.read_symbols(), [0, *(extent.stop for extent, _ in self.extents), 0].__getitem__)
+        return [each._replace(size=self.function_size(each.value)) if each.type == STT_FUNC else each for each in sized]
+
+    @cached_property
+    def symbols(self) -> SymbolTable:
+        return listing(self.file, self._records)
+
+    @cached_property
+    def dynamic_symbols(self) -> SymbolTable:
+        exports = (each for each in self._records if each.binding != STB_LOCAL)
+        return listing(self.file, [*exports, *(Record(name, STB_GLOBAL) for name in self.imported_names())])
 
     @property
     def is_stripped(self) -> bool:
@@ -121,12 +161,6 @@ class Bound(Linked):
 
     def symbol_value(self, section: Section, address: int) -> int:
         return address - self.base
-
-    def definitions(self, name: bytes) -> list[Definition]:
-        return [Definition(self, entry, name) for entry in self.symbols.definitions(name)]
-
-    def defined_names(self) -> Iterator[bytes]:
-        return (name for _, name in self.symbols.defined_names())
 
     @cached_property
     @abstractmethod
@@ -141,11 +175,6 @@ class Bound(Linked):
         """0 unless one is known to start there."""
         function = self.function_around(address)
         return len(function) if function and function.start == address else 0
-
-    def measured(self, records: Iterable[Record], section_ends: Sequence[int]) -> list[Record]:
-        """With their sizes. Stripped functions may follow a symbol, so only the file's tables can measure code."""
-        sized = with_sizes(records, section_ends.__getitem__)
-        return [each._replace(size=self.function_size(each.value)) if each.type == STT_FUNC else each for each in sized]
 
     def unnamed_function(self, address: int) -> Symbol | None:
         function = self.function_around(address - self.base)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from ctcheck.binary.files import leb128
 from ctcheck.binary.sections import WORD, Section
 
 # A pointer's encoding: the low four bits give its form, and the next three what it counts from.
@@ -54,12 +55,7 @@ class _Reader:
         return int.from_bytes(content, "little", signed=signed)
 
     def leb128(self, signed: bool = False) -> int:
-        value = shift = 0
-        while True:
-            byte = self.number(1)
-            value, shift = value | (byte & 0x7F) << shift, shift + 7
-            if byte < 0x80:
-                return value - (1 << shift if signed and byte & 0x40 else 0)
+        return leb128(iter(lambda: self.number(1), None), signed)
 
     def text(self) -> str:
         return bytes(iter(lambda: self.number(1), 0)).decode("latin-1")

@@ -5,6 +5,7 @@ import os
 import re
 import stat
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -130,6 +131,14 @@ def text(name: bytes) -> str:
 
 def string_at(strings: bytes, offset: int) -> bytes:
     return strings[offset : max(strings.find(b"\0", offset), 0)]
+
+
+def leb128(stream: Iterator[int], signed: bool = False) -> int:
+    """A number that is written seven bits to a byte. Zeros follow the end of the stream."""
+    value = shift = 0
+    while (byte := next(stream, 0)) & 0x80:
+        value, shift = value | (byte & 0x7F) << shift, shift + 7
+    return (value | byte << shift) - (0x80 << shift if signed and byte & 0x40 else 0)
 
 
 def identity(path: Path) -> tuple[int, ...]:

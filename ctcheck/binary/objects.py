@@ -3,35 +3,21 @@
 from abc import abstractmethod
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from ctcheck.binary import files
 from ctcheck.binary.marks import Mark, run_among, thumb_marks
-from ctcheck.binary.relocations import Referent, Rule
-from ctcheck.binary.sections import Import, Patch, Patches, Role, Section
+from ctcheck.binary.relocations import Referent, Rule, Table
+from ctcheck.binary.sections import Import, Patch, Section
 from ctcheck.binary.space import GOT, IMAGE_BASE, PAGE, THREAD_POINTER
 from ctcheck.binary.symbols import ABSOLUTE, COMMON, STB_GLOBAL, STB_LOCAL, STT_FUNC, UNDEFINED, Entry
 from ctcheck.binary.unit import TLS_DESCRIPTOR_FUNCTION, Binder, Definition, Unit, preference
 
 _LARGEST_NEAR_CODE = 1 << 17
 _THREAD_LOCAL = ("thread_offset", "rest_of_thread_offset", "got_thread_offset", "got_tls_index", "got_tls_descriptor")
-
-
-class Part(NamedTuple):
-    """Bytes that a linker keeps together. A symbol names its part by number, from 1."""
-
-    name: str
-    size: int
-    alignment: int
-    stored: bytes | memoryview
-    executable: bool
-    writable: bool
-    thread_local: bool = False
-    role: Role = ""
-    is_delimited: bool = False
 
 
 class Object(Unit):
@@ -54,24 +40,19 @@ class Object(Unit):
         self._marks: dict[Section, list[Mark]] = {}
 
     @abstractmethod
-    def part(self, index: int) -> Part: ...
+    def part(self, index: int) -> Section:
+        """Bytes that a linker keeps together, as if they lay at 0. A symbol names its part by number, from 1."""
 
     @abstractmethod
     def loaded_parts(self) -> list[int]:
         """The numbers of those that a process would hold."""
 
     @abstractmethod
-    def relocations(self, index: int, section: Section) -> Patches:
-        """Of a part that has been placed as `section`."""
+    def relocations(self, index: int, section: Section) -> Table | None:
+        """Of a part that has been placed as `section`. None if any of its bytes may change in unknown ways."""
 
     def require_code(self) -> None:
         """Refuses a file that a compiler has left for the linker to finish."""
-
-    def definitions(self, name: bytes) -> list[Definition]:
-        return [Definition(self, entry, name) for entry in self.symbols.definitions(name)]
-
-    def defined_names(self) -> Iterator[bytes]:
-        return (name for _, name in self.symbols.defined_names())
 
     def needed_names(self) -> list[bytes]:
         """The undefined symbols that make a linker take more members from an archive."""
@@ -91,9 +72,6 @@ class Object(Unit):
     def sections(self) -> list[Section]:
         return list(map(self._section, self.loaded_parts()))
 
-    def index_of(self, section: Section) -> int:
-        return self._indices[section]
-
     def shown_start(self, index: int) -> int:
         """Where objdump starts a part."""
         return 0
@@ -103,9 +81,7 @@ class Object(Unit):
 
     def code_at(self, shown: int) -> list[int]:
         places = ((index, self.part(index), shown - self.shown_start(index)) for index in self.loaded_parts())
-        return [
-            self._section(index).start + at for index, part, at in places if part.executable and 0 <= at < part.size
-        ]
+        return [self._section(index).start + at for index, part, at in places if part.executable and 0 <= at < part.end]
 
     def symbols_before(self, section: Section, address: int) -> Iterator[Definition]:
         index = self._indices[section]
@@ -160,33 +136,28 @@ class Object(Unit):
             part = self.part(index)
             alignment = self._alignment(part.alignment)
             start = self._room_for(part, alignment)
-            section = Section(
-                part.name,
-                start,
-                start + part.size,
-                alignment=alignment,
-                group=start,
-                executable=part.executable,
-                writable=part.writable,
-                role=part.role,
-                is_delimited=part.is_delimited,
-                is_thread_local=part.thread_local,
-                stored=part.stored,
+            table = cache(lambda: self.relocations(index, self._placed[index]))
+
+            def patches(low: int, high: int) -> Sequence[Patch]:
+                known = table()
+                return known.patches(start, low, high) if known else [Patch(start, start + part.end, None)]
+
+            section = replace(
+                part, start=start, end=start + part.end, alignment=alignment, group=start, patches=patches
             )
-            section.patches = self.relocations(index, section)
             self._add(index, section)
         return self._placed[index]
 
-    def _room_for(self, part: Part, alignment: int) -> int:
-        if part.thread_local:
-            return self.space.thread_data.take(part.size, alignment)
+    def _room_for(self, part: Section, alignment: int) -> int:
+        if part.is_thread_local:
+            return self.space.thread_data.take(part.end, alignment)
         if part.executable:
-            return self.space.code.take(part.size, alignment)
-        if part.writable or part.size > _LARGEST_NEAR_CODE:
-            return self.space.data.take(part.size, alignment)
+            return self.space.code.take(part.end, alignment)
+        if part.writable or part.end > _LARGEST_NEAR_CODE:
+            return self.space.data.take(part.end, alignment)
         # Assembly may reach its constants with `adr`, which spans 1 MiB, so they lie beside the code that first asks.
         margin = max(alignment, PAGE)
-        return self.space.code.take(part.size + 2 * margin, margin) + margin
+        return self.space.code.take(part.end + 2 * margin, margin) + margin
 
     def binding(self, number: int) -> Definition | Import:
         if number not in self._bound:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -73,6 +74,7 @@ def no_patches(start: int, end: int) -> Sequence[Patch]:
     return ()
 
 
+@dataclass(eq=False)
 class Section:
     """A run of addresses with one kind of access. Relocations are worked out only for the bytes that are asked for.
 
@@ -81,34 +83,19 @@ class Section:
     range of addresses. If it `is_delimited`, the linker marks its ends, and code may go through it from those.
     """
 
-    def __init__(
-        self,
-        name: str,
-        start: int,
-        end: int,
-        *,
-        alignment: int,
-        group: int,
-        executable: bool = False,
-        writable: bool = False,
-        role: Role = "",
-        is_delimited: bool = False,
-        is_thread_local: bool = False,
-        stored: bytes | memoryview = b"",
-        patches: Patches = no_patches,
-    ) -> None:
-        self.name = name
-        self.start = start
-        self.end = end
-        self.alignment = alignment
-        self.group = group
-        self.executable = executable
-        self.writable = writable
-        self.role = role
-        self.is_delimited = is_delimited
-        self.is_thread_local = is_thread_local
-        self.stored = stored
-        self.patches = patches
+    name: str
+    start: int
+    end: int
+    _: KW_ONLY
+    alignment: int
+    group: int
+    executable: bool = False
+    writable: bool = False
+    role: Role = ""
+    is_delimited: bool = False
+    is_thread_local: bool = False
+    stored: bytes | memoryview = b""
+    patches: Patches = no_patches
 
     def __repr__(self) -> str:
         return f"<Section {self.name} {self.start:#x}..{self.end:#x}>"

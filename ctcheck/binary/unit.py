@@ -8,10 +8,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from ctcheck.binary import files
-from ctcheck.binary.exceptions import Landing
+from ctcheck.binary.exceptions import Landing, LandingPads
 from ctcheck.binary.sections import Ifunc, Import, Section, Symbol
 from ctcheck.binary.space import Space
-from ctcheck.binary.symbols import ABSOLUTE, STB_LOCAL, STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE, Entry, SymbolTable
+from ctcheck.binary.symbols import (
+    ABSOLUTE,
+    STB_GLOBAL,
+    STB_LOCAL,
+    STB_WEAK,
+    STT_FUNC,
+    STT_GNU_IFUNC,
+    STT_NOTYPE,
+    UNDEFINED,
+    Entry,
+    SymbolTable,
+)
 from ctcheck.errors import InputError
 
 if TYPE_CHECKING:
@@ -84,10 +95,6 @@ class Unit(ABC):
         self.linker = linker
         self.space = linker.space
 
-    @property
-    def content(self) -> memoryview:
-        return self.file.content
-
     def __str__(self) -> str:
         return self.name
 
@@ -108,12 +115,16 @@ class Unit(ABC):
     def group_of(self, entry: Entry) -> int:
         """The group of the section that holds a symbol which this file defines."""
 
-    @abstractmethod
     def definitions(self, name: bytes) -> list[Definition]:
         """The symbols of that name, local ones included."""
+        return [Definition(self, entry, name) for entry in self.symbols.definitions(name)]
 
-    @abstractmethod
-    def defined_names(self) -> Iterator[bytes]: ...
+    def defined_names(self) -> Iterator[bytes]:
+        return (name for _, name in self.symbols.defined_names())
+
+    def reference(self, name: bytes, is_weak: bool = False) -> Definition:
+        """To a name that the file leaves undefined."""
+        return Definition(self, Entry(0, 0, STB_WEAK if is_weak else STB_GLOBAL, 0, 0, UNDEFINED, 0, 0), name)
 
     def names_holding(self, clue: bytes) -> list[bytes]:
         return [name for name in self.defined_names() if clue in name] if self.may_name(clue) else []
@@ -176,9 +187,13 @@ class Unit(ABC):
 
         return Subprograms(self.debug_file, self._lines)
 
-    @abstractmethod
     def landing(self, call: int) -> Landing | None:
         """Where unwinding goes on in the function that made a call. None if that cannot be read."""
+        return self._landing_pads.of(call) if self._landing_pads else None
+
+    @cached_property
+    def _landing_pads(self) -> LandingPads | None:
+        return None
 
     def run_around(self, section: Section, address: int) -> tuple[bool, int]:
         """Whether an address in code holds instructions and not constants, as far as is recorded, and up to where."""

@@ -138,7 +138,7 @@ def _reference(image: Image, name: str, aliases: dict[Unit, list[str]]) -> Refer
 
 
 def _aliased(unit: Unit, definitions: Sequence[str], copy: Path) -> str:
-    copy.write_bytes(unit.content)
+    copy.write_bytes(unit.file.content)
     toolchain.run(toolchain.llvm_tool("llvm-objcopy"), *(f"--add-symbol={each}" for each in definitions), copy)
     return str(copy)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ctcheck.binary import files
 from ctcheck.errors import InputError
 
-EXTERNAL, STATIC, LABEL, WEAK_EXTERNAL = 2, 3, 6, 105
+EXTERNAL, STATIC, WEAK_EXTERNAL = 2, 3, 105
 ABSOLUTE = -1
 COMDAT, EXECUTE, WRITE = 0x1000, 0x20000000, 0x80000000
 
@@ -39,6 +39,10 @@ class Header(NamedTuple):
     def family(self) -> str:
         """A linker joins the sections whose names agree up to `$`, in the order of the rest."""
         return self.name.partition("$")[0]
+
+    @property
+    def end(self) -> int:
+        return self.address + (self.size or self.file_size)
 
     @property
     def is_loaded(self) -> bool:

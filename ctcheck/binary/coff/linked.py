@@ -21,7 +21,7 @@ from ctcheck.binary.exceptions import Landing
 from ctcheck.binary.linked import Linked
 from ctcheck.binary.sections import Role, Section
 from ctcheck.binary.space import PAGE, THREAD_POINTER
-from ctcheck.binary.symbols import Record, SymbolTable, occurrences
+from ctcheck.binary.symbols import Record, occurrences
 from ctcheck.binary.unit import Binder, Definition
 from ctcheck.errors import InputError
 
@@ -93,7 +93,7 @@ class PeLinked(Bound):
 
     def _divided(self, header: Header) -> Iterator[Section]:
         """A linker may merge the import slots and the template of thread-local data into any section."""
-        first, last = header.address, header.address + (header.size or header.file_size)
+        first, last = header.address, header.end
         if last > self._pe.OPTIONAL_HEADER.SizeOfImage:
             raise self.file.damaged(f"{header.name} lies outside the image")
         tls = self._listed("TLS", _TLS)
@@ -228,38 +228,25 @@ class PeLinked(Bound):
                 library, _, other = each.forwarder.rpartition(b".")
                 yield library.decode(errors="surrogateescape").lower().removesuffix(".dll") + ".dll", other
 
-    def _record(self, name: bytes, binding: int, address: int) -> Record:
-        for number, header in enumerate(self.coff.sections, 1):
-            if header.address <= address < header.address + (header.size or header.file_size):
-                kind = symbols.STT_FUNC if header.flags & coff.EXECUTE else symbols.STT_OBJECT
-                return Record(name, binding, kind, number, address)
-        return Record(name, binding, symbols.STT_NOTYPE, len(self.coff.sections) + 1, address)
-
     @cached_property
-    def _records(self) -> list[Record]:
+    def extents(self) -> list[tuple[range, bool]]:
+        return [(range(header.address, header.end), bool(header.flags & coff.EXECUTE)) for header in self.coff.sections]
+
+    def read_symbols(self) -> Iterable[Record]:
         """The exports, and then the symbols that MinGW and lld can leave in."""
         own = (each for each in self._exports if not each.forwarder)
         named = {(each.name or b"#%d" % each.ordinal, each.address): symbols.STB_GLOBAL for each in own}
         for each in self.coff.symbols.values():
             if each.section > 0 and each.storage in (coff.EXTERNAL, coff.STATIC) and not each.name.startswith(b"."):
                 named.setdefault((each.name, self.coff.section(each.section).address + each.value), symbols.STB_LOCAL)
-        records = (self._record(name, binding, address) for (name, address), binding in named.items())
-        ends = [0, *(header.address + (header.size or header.file_size) for header in self.coff.sections), 0]
-        return self.measured(records, ends)
-
-    @cached_property
-    def symbols(self) -> SymbolTable:
-        return symbols.listing(self.file, self._records)
+        return (self.record(name, binding, address) for (name, address), binding in named.items())
 
     @property
     def may_hide_twins(self) -> bool:
         return not self.coff.symbols
 
-    @cached_property
-    def dynamic_symbols(self) -> SymbolTable:
-        exports = [each for each in self._records if each.binding != symbols.STB_LOCAL]
-        imports = (Record(each.name, symbols.STB_GLOBAL) for each in self._imports.values())
-        return symbols.listing(self.file, [*exports, *imports])
+    def imported_names(self) -> Iterable[bytes]:
+        return (each.name for each in self._imports.values())
 
     def export_of(self, library: str, name: bytes) -> Definition | None:
         unit = self.linker.library(library, self) if name.startswith(b"#") and not self.is_c_library(library) else None

@@ -1,8 +1,7 @@
 """A COFF object."""
 
 import re
-from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 from ctcheck.binary import files, symbols
@@ -11,11 +10,11 @@ from ctcheck.binary.coff.codeview import line_table
 from ctcheck.binary.coff.file import Coff, CoffSymbol
 from ctcheck.binary.coff.relocations import IGNORED, rule_for
 from ctcheck.binary.exceptions import Landing
-from ctcheck.binary.objects import Object, Part
+from ctcheck.binary.objects import Object
 from ctcheck.binary.relocations import Table
-from ctcheck.binary.sections import Import, Patch, Patches, Role, Section
+from ctcheck.binary.sections import Import, Patch, Role, Section
 from ctcheck.binary.space import IMAGE_BASE
-from ctcheck.binary.symbols import Entry, Record, SymbolTable
+from ctcheck.binary.symbols import Record, SymbolTable
 from ctcheck.binary.unit import Binder, Definition
 from ctcheck.errors import InputError
 
@@ -104,31 +103,26 @@ class CoffObject(Object):
     def loaded_parts(self) -> list[int]:
         return [index for index, header in enumerate(self.coff.sections, 1) if header.is_loaded and header.file_size]
 
-    def part(self, index: int) -> Part:
+    def part(self, index: int) -> Section:
         header = self.coff.section(index)
         role, stated = _ROLES.get(header.name) or _ROLES.get(header.family, ""), header.flags >> 20 & 15
-        return Part(
+        return Section(
             header.name,
+            0,
             header.file_size,
-            1 << stated - 1 if stated else 16,
-            self.coff.data(header),
+            alignment=1 << stated - 1 if stated else 16,
+            group=0,
+            stored=self.coff.data(header),
             executable=bool(header.flags & coff.EXECUTE),
             writable=bool(header.flags & coff.WRITE and not role) or header.family in self._changed_by_options,
-            thread_local=header.family == ".tls",
+            is_thread_local=header.family == ".tls",
             role=role,
             is_delimited=header.is_delimited or index in self.ordered,
         )
 
-    def relocations(self, index: int, section: Section) -> Patches:
-        @cache
-        def table() -> Table:
-            listed = self.coff.relocations(self.coff.section(index))
-            return Table([each[0] for each in listed], lambda number: self._apply(section, *listed[number]))
-
-        def patches(start: int, end: int) -> Sequence[Patch]:
-            return table().patches(section.start, start, end)
-
-        return patches
+    def relocations(self, index: int, section: Section) -> Table:
+        listed = self.coff.relocations(self.coff.section(index))
+        return Table([each[0] for each in listed], lambda number: self._apply(section, *listed[number]))
 
     def _apply(self, section: Section, offset: int, number: int, kind: int) -> Patch:
         place = section.start + offset
@@ -144,14 +138,11 @@ class CoffObject(Object):
         is_known = bool(name or entry.section) and not _is_marker(bound)  # an alias of an undefined symbol has neither
         if isinstance(bound, Import) and name.startswith(_IMPORT_SLOT):
             is_known = rule.referent == "symbol" and rule.field.size == 4 and rule.origin != "image"
-            bound = self.linker.bind(self._undefined(name.removeprefix(_IMPORT_SLOT)))
+            bound = self.linker.bind(self.reference(name.removeprefix(_IMPORT_SLOT)))
             rule = rule._replace(referent="got")
         if not is_known:
             return Patch(place, place + rule.field.size, None)
         return self.patch(section, offset, rule, bound, addend)
-
-    def _undefined(self, name: bytes) -> Definition:
-        return Definition(self, Entry(0, 0, symbols.STB_GLOBAL, 0, 0, symbols.UNDEFINED, 0, 0), name)
 
     def landing(self, call: int) -> Landing | None:
         """Handlers are not followed. Unwind data names one through a relocation."""

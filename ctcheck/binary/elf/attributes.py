@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ctcheck.binary.files import leb128
 from ctcheck.errors import InputError
 
 _ARCHITECTURE, _PROFILE, _FLOAT_ARGUMENTS, _COMPATIBILITY = 6, 7, 28, 32
@@ -41,16 +42,9 @@ def _numbers(content: bytes) -> dict[int, int]:
 
 def _attributes(stream: Iterator[int]) -> Iterator[tuple[int, int]]:
     """Those whose values are numbers."""
-    while tag := _number(stream):
+    while tag := leb128(stream):
         is_text = tag in (4, 5) or (tag > _COMPATIBILITY and tag % 2)
         if not is_text:
-            yield tag, _number(stream)
+            yield tag, leb128(stream)
         if is_text or tag == _COMPATIBILITY:
             bytes(iter(lambda: next(stream, 0), 0))
-
-
-def _number(stream: Iterator[int]) -> int:
-    value = shift = 0
-    while (byte := next(stream, 0)) & 0x80:
-        value, shift = value | (byte & 0x7F) << shift, shift + 7
-    return value | byte << shift

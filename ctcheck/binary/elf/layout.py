@@ -30,17 +30,9 @@ class Piece(NamedTuple):
     end: int
     alignment: int
     executable: bool
-    writable: bool
-    relocated: bool
-    stored: memoryview
-
-
-class _Run(NamedTuple):
-    name: str
-    start: int
-    end: int
-    alignment: int
-    executable: bool
+    writable: bool = False
+    relocated: bool = False
+    stored: bytes | memoryview = b""
 
 
 def is_executable(elf: Elf, dynamic: Dynamic) -> bool:
@@ -77,25 +69,25 @@ def require_program(elf: Elf) -> None:
             raise InputError(f"{elf.name} holds only debug information. Give the binary that it was split from.")
 
 
-def _named_runs(elf: Elf) -> Iterator[_Run]:
+def _named_runs(elf: Elf) -> Iterator[Piece]:
     require_program(elf)
     for header in elf.sections:
         executable = bool(header.flags & SHF_EXECINSTR)
         if header.flags & SHF_ALLOC and header.size and not (header.flags & SHF_TLS and header.type == SHT_NOBITS):
             end = header.address + header.size
-            yield _Run(elf.section_name(header), header.address, end, header.alignment or 1, executable)
+            yield Piece(elf.section_name(header), header.address, end, header.alignment or 1, executable)
 
 
-def _runs(segment: Segment, named: list[_Run]) -> list[_Run]:
+def _runs(segment: Segment, named: list[Piece]) -> list[Piece]:
     start, end, executable = segment.address, segment.address + segment.size, bool(segment.flags & PF_X)
     inside = [run for run in named if start <= run.start and run.end <= end]
     if inside or not segment.size:
         return [run._replace(executable=run.executable and executable) for run in inside]
     name = ".text" if executable else ".data" if segment.flags & PF_W else ".rodata"
-    return [_Run(name, start, end, 4096, executable)]
+    return [Piece(name, start, end, 4096, executable)]
 
 
-def _protected(elf: Elf, dynamic: Dynamic, named: list[_Run]) -> list[tuple[int, int]]:
+def _protected(elf: Elf, dynamic: Dynamic, named: list[Piece]) -> list[tuple[int, int]]:
     """What only the loader writes. A lazily bound slot always leads to the same function, so it counts too."""
     extents = [(run.start, run.end) for run in named if run.name in READ_ONLY_ONCE_LOADED]
     extents += [(s.address, s.address + s.size) for s in elf.segments if s.type == PT_GNU_RELRO]

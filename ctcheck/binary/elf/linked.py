@@ -13,7 +13,7 @@ from ctcheck.binary.elf.machines import machine
 from ctcheck.binary.elf.needed import User, find_library, is_c_library
 from ctcheck.binary.elf.relocations import RELA, Relocation, of_type, table_of, whole_entries
 from ctcheck.binary.elf.unwind import function_around
-from ctcheck.binary.exceptions import Landing, LandingPads
+from ctcheck.binary.exceptions import LandingPads
 from ctcheck.binary.linked import Holder, Linked
 from ctcheck.binary.relocations import Table
 from ctcheck.binary.sections import WORD, Import, Patch, Section, Symbol, no_patches, word_patch
@@ -154,9 +154,6 @@ class ElfLinked(Linked):
 
         return list(go_start.set_by_runtime(self)) if self.is_go else []
 
-    def landing(self, call: int) -> Landing | None:
-        return self._landing_pads.of(call)
-
     @cached_property
     def _landing_pads(self) -> LandingPads:
         """A file that has lost its section headers may have tables that no section is named for."""
@@ -195,7 +192,7 @@ class ElfLinked(Linked):
 
     def definitions(self, name: bytes) -> list[Definition]:
         plain, _, version = name.replace(b"@@", b"@").partition(b"@")
-        found = [Definition(self, entry, name) for entry in self.symbols.definitions(name)]
+        found = super().definitions(name)
         if (exported := self.export(plain, version)) and self.dynamic.version(exported.entry)[0].endswith(version):
             # The full table also lists older versions under the plain name.
             versions = {entry.value for entry in self.dynamic.symbols.definitions(plain)}
@@ -205,7 +202,7 @@ class ElfLinked(Linked):
         return found
 
     def defined_names(self) -> Iterator[bytes]:
-        yield from (name for _, name in self.symbols.defined_names())
+        yield from super().defined_names()
         for number, name in self.dynamic.symbols.defined_names():
             version, is_default = self.dynamic.version(self.dynamic.symbols[number])
             yield name if is_default else name + b"@" + version

@@ -1,8 +1,7 @@
 """An ELF object."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from ctcheck.binary import files
@@ -21,10 +20,10 @@ from ctcheck.binary.elf.file import (
 )
 from ctcheck.binary.elf.machines import machine
 from ctcheck.binary.elf.relocations import Relocation, table_of
-from ctcheck.binary.exceptions import Landing, LandingPads
-from ctcheck.binary.objects import Object, Part
+from ctcheck.binary.exceptions import LandingPads
+from ctcheck.binary.objects import Object
 from ctcheck.binary.relocations import Table
-from ctcheck.binary.sections import Patch, Patches, Section, no_patches
+from ctcheck.binary.sections import Patch, Section
 from ctcheck.binary.space import GOT, THREAD_POINTER
 from ctcheck.binary.symbols import Entry, SymbolTable
 from ctcheck.binary.unit import Binder, Constructor
@@ -59,27 +58,28 @@ class ElfObject(Object):
 
         return list(constructors.of_object(self))
 
-    def landing(self, call: int) -> Landing | None:
-        return None if self.elf.has_section(b".ARM.extab") else self._landing_pads.of(call)  # Arm's own are not read
-
     @cached_property
-    def _landing_pads(self) -> LandingPads:
+    def _landing_pads(self) -> LandingPads | None:
+        if self.elf.has_section(b".ARM.extab"):  # Arm's own are not read
+            return None
         return LandingPads(self.sections(), [section for section in self.sections() if section.name == ".eh_frame"])
 
     def loaded_parts(self) -> list[int]:
         return [index for index, header in enumerate(self.elf.sections) if header.flags & SHF_ALLOC and header.size]
 
-    def part(self, index: int) -> Part:
+    def part(self, index: int) -> Section:
         header = self.elf.section(index)
         name = self.elf.section_name(header)
-        return Part(
+        return Section(
             name,
+            0,
             header.size,
-            header.alignment,
-            self.elf.data(header),
+            alignment=header.alignment,
+            group=0,
+            stored=self.elf.data(header),
             executable=bool(header.flags & SHF_EXECINSTR),
             writable=bool(header.flags & SHF_WRITE) and not _is_read_only_once_loaded(name),
-            thread_local=bool(header.flags & SHF_TLS),
+            is_thread_local=bool(header.flags & SHF_TLS),
             role=role_of(name),
             is_delimited=name.isidentifier(),
         )
@@ -92,19 +92,11 @@ class ElfObject(Object):
                 tables[header.info].append(header)
         return tables
 
-    def relocations(self, index: int, section: Section) -> Patches:
+    def relocations(self, index: int, section: Section) -> Table | None:
         tables = self._relocation_tables.get(index, [])
         if self.elf.section(index).flags & SHF_COMPRESSED or not all(map(self.elf.is_read, tables)):
-            return lambda start, end: [Patch(section.start, section.end, None)]
-
-        @cache
-        def table() -> Table:
-            return table_of(self.elf.rela(tables, index, section.stored), partial(self._apply, section))
-
-        def patches(start: int, end: int) -> Sequence[Patch]:
-            return table().patches(section.start, start, end)
-
-        return patches if tables else no_patches
+            return None
+        return table_of(self.elf.rela(tables, index, section.stored) if tables else b"", partial(self._apply, section))
 
     def _apply(self, section: Section, relocation: Relocation) -> Patch:
         place = section.start + relocation.offset

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ctcheck.binary.elf.relocations import UNKNOWN, Relocation, RelocationTypes
+from ctcheck.binary.files import leb128
 from ctcheck.binary.relocations import Field, Referent, Rule, integer, scattered
 from ctcheck.binary.space import PAGE
 from ctcheck.binary.symbols import SymbolTable
@@ -92,7 +93,11 @@ def _difference(
     target, origin = symbols[first.symbol], symbols[second.symbol]
     addend = (first.addend or 0) - (second.addend or 0) - origin.value
     is_inside = target.section == origin.section > 0
-    if (first.type, second.type) == (_SET_ULEB, _SUB_ULEB) and is_inside and _leb128(stored) == target.value + addend:
+    if (
+        (first.type, second.type) == (_SET_ULEB, _SUB_ULEB)
+        and is_inside
+        and leb128(iter(stored)) == target.value + addend
+    ):
         return  # the assembler has filled it in
     kind = _MINUENDS.get(first.type, UNKNOWN) if second.type in _SUBTRAHENDS else UNKNOWN
     if kind != UNKNOWN and kind != first.type:  # it adds to the field
@@ -102,11 +107,6 @@ def _difference(
     else:
         is_relative = origin.section == section and kind == 56
         yield Relocation(first.offset, _RELATIVE_32 if is_relative else UNKNOWN, first.symbol, addend + first.offset)
-
-
-def _leb128(stored: bytes) -> int:
-    length = next((at + 1 for at, byte in enumerate(stored) if byte < 0x80), 0)
-    return sum((byte & 0x7F) << 7 * at for at, byte in enumerate(stored[:length]))
 
 
 TYPES = RelocationTypes(

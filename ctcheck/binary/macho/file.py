@@ -15,7 +15,7 @@ from ctcheck.binary.sections import Role
 from ctcheck.binary.universal import ARCHITECTURES, slice_name
 from ctcheck.errors import InputError
 
-N_TYPE, N_UNDF, N_ABS, N_INDR, N_SECT = 0xE, 0, 2, 0xA, 0xE
+N_TYPE, N_UNDF, N_ABS, N_SECT = 0xE, 0, 2, 0xE
 N_EXT, N_PEXT, N_STAB = 1, 0x10, 0xE0
 N_WEAK_REF, N_WEAK_DEF, N_SYMBOL_RESOLVER, N_ALT_ENTRY = 0x40, 0x80, 0x100, 0x200
 

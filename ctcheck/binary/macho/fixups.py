@@ -12,7 +12,7 @@ from ctcheck.binary.macho.file import MachO, source_name
 from ctcheck.binary.sections import WORD
 from ctcheck.errors import InputError
 
-OWN, PROGRAM, FLAT, WEAK = 0, -1, -2, -3  # in place of a library's number, where to look for a symbol
+OWN, PROGRAM, WEAK = 0, -1, -3  # in place of a library's number, where to look for a symbol
 EXPORT_KIND, EXPORT_ABSOLUTE, EXPORT_WEAK, _REEXPORT = 3, 2, 4, 8
 _POINTER, _WEAK_IMPORT = 1, 1
 _BY_ADDRESS, _BY_OFFSET = 2, 6  # DYLD_CHAINED_PTR_64 and DYLD_CHAINED_PTR_64_OFFSET

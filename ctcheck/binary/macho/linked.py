@@ -11,12 +11,12 @@ from macholib import mach_o
 
 from ctcheck.binary import files, symbols, universal
 from ctcheck.binary.bound import Bound, Fixup, Reference
-from ctcheck.binary.exceptions import Landing, LandingPads
+from ctcheck.binary.exceptions import LandingPads
 from ctcheck.binary.linked import Linked
 from ctcheck.binary.macho import fixups
 from ctcheck.binary.macho.file import N_EXT, N_STAB, N_TYPE, N_UNDF, Header, MachO, Segment
 from ctcheck.binary.sections import Import, Patch, Section, word_patch
-from ctcheck.binary.symbols import Entry, Record, SymbolTable
+from ctcheck.binary.symbols import Record
 from ctcheck.binary.unit import Binder, Definition
 from ctcheck.errors import InputError
 
@@ -146,9 +146,7 @@ class MachLinked(Bound):
         found = [each for unit in self.linker.scope(with_c_library=False) if (each := unit.export(reference.name))]
         if any(each.entry.is_strong for each in found) and not found[0].entry.is_strong:
             return None
-        binding = symbols.STB_WEAK if reference.weak else symbols.STB_GLOBAL
-        undefined = Definition(self, Entry(0, 0, binding, 0, 0, symbols.UNDEFINED, 0, 0), reference.name)
-        return self.linker.bind(undefined)
+        return self.linker.bind(self.reference(reference.name, reference.weak))
 
     @cached_property
     def _exports(self) -> dict[bytes, fixups.Export]:
@@ -171,8 +169,7 @@ class MachLinked(Bound):
                 return found
         return self.macho
 
-    @cached_property
-    def _records(self) -> list[Record]:
+    def read_symbols(self) -> Iterable[Record]:
         """The exports, and then the other symbols, which stripping may have left only in the dSYM."""
         found: dict[tuple[bytes, int], Record] = {}
         for name, flags, target in self._exports.values():
@@ -180,44 +177,26 @@ class MachLinked(Bound):
             if isinstance(target, int) and flags & fixups.EXPORT_KIND == fixups.EXPORT_ABSOLUTE:
                 found[name, target] = Record(name, binding, section=symbols.ABSOLUTE, value=target)
             elif isinstance(target, int):
-                found[name, self._header + target] = self._record(name, binding, self._header + target)
+                found[name, self._header + target] = self.record(name, binding, self._header + target)
         for each in (*self.macho.nlists, *self.debug_file.nlists):
             if each.is_in_section and not each.is_label and (each.source_name, each.value) not in found:
-                found[each.source_name, each.value] = self._record(each.source_name, symbols.STB_LOCAL, each.value)
-        ends = [0, *(header.address + header.size for header in self.macho.sections), 0]
-        return self.measured(found.values(), ends)
-
-    def _record(self, name: bytes, binding: int, address: int) -> Record:
-        """One that lies in no section, as the header's own name does, gets the number after the last."""
-        for number, header in enumerate(self.macho.sections, 1):
-            if header.address <= address < header.address + header.size:
-                return Record(
-                    name, binding, symbols.STT_FUNC if header.is_code else symbols.STT_OBJECT, number, address
-                )
-        return Record(name, binding, symbols.STT_NOTYPE, len(self.macho.sections) + 1, address)
+                found[each.source_name, each.value] = self.record(each.source_name, symbols.STB_LOCAL, each.value)
+        return found.values()
 
     @cached_property
-    def symbols(self) -> SymbolTable:
-        return symbols.listing(self.file, self._records)
+    def extents(self) -> list[tuple[range, bool]]:
+        return [(range(each.address, each.address + each.size), each.is_code) for each in self.macho.sections]
 
-    @cached_property
-    def dynamic_symbols(self) -> SymbolTable:
+    def imported_names(self) -> Iterable[bytes]:
         imports = (each for each in self.macho.nlists if each.type & (N_STAB | N_TYPE | N_EXT) == N_UNDF | N_EXT)
-        exports = (each for each in self._records if each.binding != symbols.STB_LOCAL)
-        return symbols.listing(
-            self.file, [*exports, *(Record(each.source_name, symbols.STB_GLOBAL) for each in imports)]
-        )
+        return (each.source_name for each in imports)
 
     @cached_property
     def functions(self) -> list[range]:
         starts, found = set(fixups.function_starts(self.macho)), []
-        for header in (header for header in self.macho.sections if header.is_code):
-            end = header.address + header.size
-            found += [range(*ends) for ends in pairwise([*sorted(s for s in starts if header.address <= s < end), end])]
+        for code in (extent for extent, is_code in self.extents if is_code):
+            found += [range(*ends) for ends in pairwise([*sorted(s for s in starts if s in code), code.stop])]
         return sorted(found, key=lambda each: each.start)
-
-    def landing(self, call: int) -> Landing | None:
-        return self._landing_pads.of(call) if self._landing_pads else None
 
     @cached_property
     def _landing_pads(self) -> LandingPads | None:

@@ -3,7 +3,7 @@
 import struct
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache, cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -12,13 +12,13 @@ from typing import NamedTuple
 from macholib.mach_o import MH_SUBSECTIONS_VIA_SYMBOLS
 
 from ctcheck.binary import symbols
-from ctcheck.binary.exceptions import Landing, LandingPads
+from ctcheck.binary.exceptions import LandingPads
 from ctcheck.binary.macho import file as macho
 from ctcheck.binary.macho.file import Header, MachO, Nlist
 from ctcheck.binary.macho.relocations import Relocation, relocations_of, rule_for
-from ctcheck.binary.objects import Object, Part
+from ctcheck.binary.objects import Object
 from ctcheck.binary.relocations import Table
-from ctcheck.binary.sections import Patch, Patches, Section
+from ctcheck.binary.sections import Patch, Section
 from ctcheck.binary.symbols import Entry, Record, SymbolTable
 from ctcheck.binary.unit import Binder, Definition
 
@@ -64,7 +64,7 @@ class MachObject(Object):
 
     @cached_property
     def symbols(self) -> SymbolTable:
-        records = symbols.with_sizes(map(self._record, self.macho.nlists), lambda index: self.part(index).size)
+        records = symbols.with_sizes(map(self._record, self.macho.nlists), lambda index: self.part(index).end)
         return symbols.listing(self.file, records)
 
     def _record(self, symbol: Nlist) -> Record:
@@ -95,17 +95,19 @@ class MachObject(Object):
         numbered = list(enumerate(self._pieces))[1:]
         return [index for index, piece in numbered if piece.start < piece.end and not self._header(index).is_debug]
 
-    def part(self, index: int) -> Part:
+    def part(self, index: int) -> Section:
         header, (_, start, end) = self._header(index), self._pieces[index]
         offset = start - header.address
-        return Part(
+        return Section(
             header.name,
+            0,
             end - start,
-            min(header.alignment, offset & -offset or header.alignment),
-            self.macho.data(header)[offset : end - header.address],
+            alignment=min(header.alignment, offset & -offset or header.alignment),
+            group=0,
+            stored=self.macho.data(header)[offset : end - header.address],
             executable=header.is_code,
             writable=header.segment not in _READ_ONLY_SEGMENTS and not header.is_constant,
-            thread_local=header.is_thread_local,
+            is_thread_local=header.is_thread_local,
             role=header.role,
             is_delimited=header.is_delimited,
         )
@@ -119,21 +121,13 @@ class MachObject(Object):
     def _read_relocations(self, number: int) -> list[Relocation]:
         return sorted(relocations_of(self.macho, self.macho.section(number)), key=lambda each: each.address)
 
-    def relocations(self, index: int, section: Section) -> Patches:
+    def relocations(self, index: int, section: Section) -> Table | None:
         number, first, last = self._pieces[index]
         if self._header(index).is_rewritten:
-            return lambda start, end: [Patch(section.start, section.end, None)]
-
-        @cache
-        def table() -> Table:
-            every = self._read(number)
-            own = every[slice(*(bisect_right(every, at - 1, key=lambda each: each.address) for at in (first, last)))]
-            return Table([each.address - first for each in own], lambda n: self._apply(index, section, own[n]))
-
-        def patches(start: int, end: int) -> Sequence[Patch]:
-            return table().patches(section.start, start, end)
-
-        return patches
+            return None
+        every = self._read(number)
+        own = every[slice(*(bisect_right(every, at - 1, key=lambda each: each.address) for at in (first, last)))]
+        return Table([each.address - first for each in own], lambda n: self._apply(index, section, own[n]))
 
     def _apply(self, index: int, section: Section, relocation: Relocation) -> Patch:
         offset = relocation.address - self._pieces[index].start
@@ -160,9 +154,6 @@ class MachObject(Object):
     def _is_alias(self, number: int) -> bool:
         """Whether a symbol stands for another, which is not followed."""
         return not self.symbols[number + 1].name_offset and self.symbols[number + 1].section == symbols.UNDEFINED
-
-    def landing(self, call: int) -> Landing | None:
-        return self._landing_pads.of(call) if self._landing_pads else None
 
     @cached_property
     def _landing_pads(self) -> LandingPads | None:
