@@ -188,7 +188,8 @@ class Object(Unit):
         origin = IMAGE_BASE if rule.origin == "image" else 0
         if rule.referent == "thread_offset" and isinstance(bound, Definition):  # only the linker knows this distance
             group, origin = bound.group, THREAD_POINTER
-        return Patch(place, place + size, new.to_bytes(size, "little"), is_address, group, origin, made)
+        is_distance = rule.referent == "symbol" and (rule.origin == "got" or (rule.origin == "place" and size == 8))
+        return Patch(place, place + size, new.to_bytes(size, "little"), is_address, group, origin, made, is_distance)
 
     def _group(self, referent: Referent, bound: Definition | Import) -> int:
         if referent.startswith("got"):

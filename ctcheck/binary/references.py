@@ -75,9 +75,17 @@ class References:
         return [patch for patch in patches if patch.is_address and patch.end - patch.start == self._image.word_bytes]
 
     def may_be_hidden(self, address: int) -> bool:
-        """Whether code that knows of an address has a relocation of an unknown kind, which may refer to it."""
-        patches = (patch for code in self.code_beside(address) for patch in code.patches(code.start, code.end))
-        return any(patch.content is None and not patch.group for patch in patches)
+        """Whether code that knows of an address has a relocation which may refer to it, and which no search sees.
+
+        That is one of an unknown kind, or the distance to a function's section, as in the large code model.
+        """
+        section = self._image.section_at(address)
+        patches = [patch for code in self.code_beside(address) for patch in code.patches(code.start, code.end)]
+        unknown = [patch for patch in patches if patch.content is None and not patch.group]
+        if section is None or section.is_thread_local:
+            return bool(unknown)
+        is_far = section.executable and any(patch.is_distance and patch.group == section.group for patch in patches)
+        return is_far or not all(patch.is_thread_local for patch in unknown)
 
     def is_mentioned(self, name: str) -> bool:
         """Whether one of the given files may have a symbol of that name."""

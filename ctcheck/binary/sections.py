@@ -50,6 +50,8 @@ class Patch(NamedTuple):
     With an `origin`, the content is the symbol's distance from that address, which is a group by itself. A TLS
     descriptor has an address in its first word, and such a distance in its second.
     `made` is the part of an address that an instruction makes, where that is not the content itself.
+    `is_distance` marks a plain number that code must add to some address, to get the symbol's.
+    `is_thread_local` marks unknown content that leads to a thread's variable.
     """
 
     start: int
@@ -59,6 +61,8 @@ class Patch(NamedTuple):
     group: int = 0
     origin: int = 0
     made: int = 0
+    is_distance: bool = False
+    is_thread_local: bool = False
 
 
 Patches = Callable[[int, int], Sequence[Patch]]

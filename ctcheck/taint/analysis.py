@@ -126,15 +126,29 @@ class Analysis:
         plan = plan._replace(named=frozenset(log.hints.named))
         if not any(log.faults):
             return plan, log
-        if not plan.is_careful:
+        if not plan.names_secrets and log.work >= tuning.SMALL_RUN:
+            plan, log = self._with_names_for_assertions(plan, log)
+        unrolls_first = log.work > tuning.LARGE_RUN  # which takes much less long than a careful run
+        if any(log.faults) and unrolls_first:
+            plan, log = self._unrolled(plan, log, cases)
+        if any(log.faults) and not plan.is_careful:
             plan, log = self._with_care(plan, log, cases)
-        if any(log.faults):
+        if any(log.faults) and (plan.is_careful or not unrolls_first):
             plan, log = self._unrolled(plan, log, cases)
         if 0 < len(log.leaks) < tuning.MANY_LEAKS and log.hints.outermost - plan.loops:
             plan, log = self._longer(plan, log, log.hints.outermost, *OUTERMOST, cases)
         if log.leaks and not plan.names_secrets and self._is_worth_naming(log, cases):
             plan, log = self._with_care(plan, log, cases, names_secrets=True)
         return plan, log
+
+    def _with_names_for_assertions(self, plan: Plan, log: Log) -> tuple[Plan, Log]:
+        """An assertion mostly checks what its function or a callee has just worked out."""
+        suspects = assertions_in(log) & {address for _, address in log.leaks} if log.leaks else set()
+        if not 0 < len(suspects) <= tuning.MANY_LEAKS:
+            return plan, log
+        below = frozenset(log.hints.holders[address] for address in suspects if address in log.hints.holders)
+        named = plan._replace(budget=log.work + tuning.MOST_NAMED_WORK, named_below=below)
+        return self._better(plan, log, named, sum(log.faults))
 
     def _is_worth_naming(self, log: Log, cases: int) -> bool:
         """Names for secrets are slow, and in large code they seldom clear anything but assertions."""

@@ -19,7 +19,7 @@ def assertions_in(log: Log) -> set[int]:
 
     other_ends = {node for node in preceding if node not in following and node not in log.aborts}
     aborting = leading_to(log.aborts) - leading_to(other_ends | {LEFT})
-    blocks = (block for block in log.blocks if block.instructions)
+    blocks = (block for block in log.blocks | log.set_up if block.instructions)
     return {
         block.instructions[-1].address for block in blocks if not aborting.isdisjoint(following.get(block.start, ()))
     }

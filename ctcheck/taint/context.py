@@ -53,6 +53,7 @@ class Plan(NamedTuple):
     is_careful: bool = False
     names_secrets: bool = False
     named: frozenset[int] = frozenset()  # the functions in which secrets have names anyway
+    named_below: frozenset[int] = frozenset()  # and those in whose callees they have too
     reuses_heap: bool = False
     enough: int | None = None
     sought: frozenset[tuple[Kind, int]] = frozenset()

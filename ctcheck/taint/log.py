@@ -64,6 +64,7 @@ class Hints:
     wipes: set[int] = field(default_factory=set)  # widened loops that store a constant
     realignment: int = 0  # the widest that a frame gives itself
     named: set[int] = field(default_factory=set)  # the functions in which names for secrets have cleared a leak
+    holders: dict[int, int] = field(default_factory=dict)  # the function whose call each leak was first found in
     is_blocked: bool = False  # by a pointer or by code that no more precise run could follow either
     early_leaks: int = 0  # found before any loop was widened
     suspects: int = 0  # how many of those loops came before the latest leak or doubt

@@ -123,6 +123,7 @@ LARGE_RUN = 3_000_000  # after which a few findings stand without further runs
 SMALL_RUN = 30_000  # steps, after which secrets get names even where no assertion is among the findings
 NAMED_TIMES = 200  # the work of a call that a second look at it, with names for secrets, may take
 MOST_NAMED_WORK = 1_000_000
+NAMED_BELOW_WORK = 150_000  # of a call with an assertion, for which its secrets have names
 MOST_CASES = 16  # implementations that are each checked by themselves
 NEAREST_BLOCKS = 12  # after a dispatch, in which its implementation is looked for
 

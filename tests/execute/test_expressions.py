@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from ctcheck.execute import expressions
+from ctcheck.code import expressions
 from ctcheck.isa.ir import Op
 from ctcheck.isa.machines import NAMES, architecture
 from ctcheck.isa.operations import OPERATIONS, evaluate

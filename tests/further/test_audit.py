@@ -56,7 +56,7 @@ FAULTS = {
     ),
     "a shadow reaches past a barrier": (
         "speculation/shapes.c", "x86_64-linux-gnu-gcc -O2", "after_a_barrier(public slots[16], public i, secret k[1])",
-        check._forks, " and not any(map(barriers.up_to_one, right.blocks))", "",
+        check._forks, " and not any(map(barriers.ends_shadow, right.blocks))", "",
     ),
 }  # fmt: skip
 

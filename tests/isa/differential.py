@@ -64,11 +64,12 @@ def compare(cpu, subjects, states, rng, rounds=25):
     """Run each subject from that many random states. A state in which it faults is drawn again."""
     outcome = Outcome(refused={each for each in subjects if not cpu.can_judge(each.instruction)})
     subjects = [each for each in subjects if each not in outcome.refused]
-    for _ in range(rounds):
-        cases = []
+    for round in range(rounds):
+        cases, tries = [], 10 * (round > rounds // 2)  # what still faults by then may need an aligned address
         for each in subjects:
             for _ in range(states - outcome.agreed[each]):
-                if (drawn := each.random_state(rng)) is None:
+                aligned = next(filter(None, (each.random_state(rng, aligned=True) for _ in range(tries))), None)
+                if (drawn := aligned or each.random_state(rng)) is None:
                     break
                 cases.append((each, *drawn))
         results = cpu.run([(each.encoding, before) for each, before, _ in cases])

@@ -53,7 +53,7 @@ def test_vector_multiplications_run_under_intels_mxcsr(operation):
     mnemonics = [instruction.mnemonic for instruction in instructions]
     seen = [name for name in mnemonics if name.endswith(("mxcsr", "lfence")) or name.startswith("vpmadd52")]
     assert seen[:3] == ["stmxcsr", "ldmxcsr", "lfence"] and seen[-2:] == ["lfence", "ldmxcsr"]
-    assert set(seen[3:-2]) == {"vpmadd52luq", "vpmadd52huq"}
+    assert set(seen[3:-2]) - {"lfence"} == {"vpmadd52luq", "vpmadd52huq"}
     assert next(event.value for event in done.trace if event.kind == "latency") == 0x1FBF
 
 

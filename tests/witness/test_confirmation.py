@@ -88,7 +88,7 @@ def test_native_code_cannot_call_the_kernel():
     get_own_id = {"x86_64": ("0f05", {"rax": 39}), "aarch64": ("010000d4", {"x8": 172})}
     code, number = bytes.fromhex(get_own_id[arch][0]), get_own_id[arch][1]
     native = Process(Program(arch, {}, {start: code}, set(), {start + len(code)}, 1))
-    registers = dict.fromkeys((*native.facts.general, *native.facts.flags), 0) | number
+    registers = dict.fromkeys((*native.facts.general, *native.facts.vectors, *native.facts.flags), 0) | number
     with pytest.raises(StopError, match="ended"):
         native.resume(registers, start, None)
     native.close()

@@ -25,7 +25,7 @@ from ctcheck.binary.objects import Object
 from ctcheck.binary.relocations import Table
 from ctcheck.binary.sections import Patch, Section
 from ctcheck.binary.space import GOT, THREAD_POINTER
-from ctcheck.binary.symbols import Entry, SymbolTable
+from ctcheck.binary.symbols import STT_TLS, Entry, SymbolTable
 from ctcheck.binary.unit import Binder, Constructor
 from ctcheck.errors import InputError
 
@@ -102,7 +102,8 @@ class ElfObject(Object):
         place = section.start + relocation.offset
         rule = self.machine.rules.get(relocation.type)
         if rule is None:
-            return Patch(place, place + self.elf.word_bytes, None)
+            is_thread_local = self.symbols[relocation.symbol].type == STT_TLS
+            return Patch(place, place + self.elf.word_bytes, None, is_thread_local=is_thread_local)
         if rule.referent == "nothing":
             return Patch(place, place, b"")
         return self.patch(section, relocation.offset, rule, self.binding(relocation.symbol), relocation.addend or 0)

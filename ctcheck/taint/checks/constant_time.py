@@ -32,6 +32,7 @@ class ConstantTime(Observer):
             in_model = context.block is None and sites[:1] == [context.caller]
             loop = context.widening[-1] if context.widening else None
             log.leaks[kind, context.address] = Leak(tuple(sites[in_model:]), self._trail_to(kind, state), loop)
+            log.hints.holders[context.address] = context.frames[-1].function
             log.hints.early_leaks += not log.hints.widened
             log.hints.suspects = len(log.hints.widened)
 

@@ -12,7 +12,7 @@ from ctcheck.taint.domains import symbolic
 from ctcheck.taint.domains.bits import Bits, anything, between, bits, masks, meet_bits
 from ctcheck.taint.domains.constraints import Constraints
 from ctcheck.taint.domains.intervals import Interval, join_interval, normal, window
-from ctcheck.taint.domains.linear import Linear, Number, add, fresh, is_bit, negated, split_base, subtract
+from ctcheck.taint.domains.linear import Linear, Number, add, fresh, is_bit, lone_atom, negated, split_base, subtract
 from ctcheck.taint.domains.transfer import transfer
 from ctcheck.taint.domains.values import Value, number, plain
 
@@ -58,6 +58,10 @@ def _exact(kind: str, width: int, numbers: list[Number], constraints: Constraint
         return None
     if kind == "sign_extend" and isinstance(own := numbers[1], int):
         return constraints.truncated(constraints.sign_extended(numbers[0], own), width)
+    if kind == "borrow" and isinstance(numbers[2], Linear) and is_bit(numbers[2]):
+        minuend, subtrahend, borrowed = numbers
+        if window(constraints.range(constraints.truncated(subtrahend, width)), width)[1] < mask(width):  # so no wrap
+            return symbolic.comparison(kind, width, minuend, add(subtrahend, borrowed))
     if kind in symbolic.COMPARING:
         if all(isinstance(each, int) for each in numbers[:2]):
             return None
@@ -93,8 +97,40 @@ def _bounds(kind: str, width: int, numbers: list[Number], constraints: Constrain
     if kind in _SIGNED_BOUNDS:
         signed = (window(constraints.range(constraints.sign_extended(each, width)), width, True) for each in numbers)
         return _SIGNED_BOUNDS[kind](width, *signed) or (0, mask(width))
-    unsigned = [window(constraints.range(constraints.truncated(each, width)), width) for each in numbers]
+    unsigned = [_unsigned(each, width, constraints) for each in numbers]
+    if kind == "select":
+        chooser, first, second = numbers
+        unsigned[1:] = (
+            _unsigned_if(chooser, 1, first, width, constraints),
+            _unsigned_if(chooser, 0, second, width, constraints),
+        )
+    for place in (0, 1) if kind == "and" else ():
+        if is_bit(is_set := _as_bit(numbers[place], width)):
+            unsigned[1 - place] = _unsigned_if(is_set, 1, numbers[1 - place], width, constraints)
     return _BOUNDS[kind](width, *unsigned) if kind in _BOUNDS else (0, mask(width))
+
+
+def _unsigned(value: Number, width: int, constraints: Constraints) -> Interval:
+    return window(constraints.range(constraints.truncated(value, width)), width)
+
+
+def _as_bit(value: Number, width: int) -> Number:
+    """Of a mask, which is minus a bit modulo `2**width`."""
+    atom = lone_atom(value) if isinstance(value, Linear) else None
+    return subtract(0, atom.args[0] if atom and atom.kind == "low" and atom.args[1] >= width else value)
+
+
+def _unsigned_if(bit: Number, outcome: int, value: Number, width: int, constraints: Constraints) -> Interval:
+    """Its bounds in a call in which the bit has that value. A conditional subtraction is bounded so."""
+    supposed = _supposing(bit, outcome, constraints) if is_bit(bit) else None
+    return _unsigned(value, width, supposed or constraints)
+
+
+def _supposing(bit: Number, outcome: int, constraints: Constraints) -> Constraints | None:
+    """What then holds in one call, which may be about secrets. None if no call gives the bit that value."""
+    supposed = constraints.copy()
+    supposed.is_of_one_call = True
+    return supposed if supposed.narrow(bit, (outcome, outcome)) else None
 
 
 def _within(bounds: Interval, known: Bits, width: int, constraints: Constraints) -> Value:
@@ -149,13 +185,5 @@ _SIGNED_BOUNDS: dict[str, Callable[..., Interval | None]] = {
 
 
 def only_outcome(truth: Linear, constraints: Constraints) -> int | None:
-    """The value of a secret condition, if no call can give it the other one.
-
-    That is a question about one call, so here a supposition may be about a secret. It is forgotten afterwards.
-    """
-    for outcome in (0, 1):
-        supposed = constraints.copy()
-        supposed.is_of_one_call = True
-        if not supposed.narrow(truth, (1 - outcome, 1 - outcome)):
-            return outcome
-    return None
+    """The value of a secret condition, if no call can give it the other one."""
+    return next((outcome for outcome in (0, 1) if not _supposing(truth, 1 - outcome, constraints)), None)

@@ -20,6 +20,16 @@ class Cancelling:
         self._context, self._run_function = context, run_function
         self.named = context.log.hints.named = set(context.plan.named)
         self._tried = set(self.named)
+        self._started: dict[int, int] = {}  # the work that had been done when each such call began
+
+    def is_named(self, graph: Graph) -> bool:
+        return graph.order[0] in self.named or self.is_below_named()
+
+    def is_below_named(self) -> bool:
+        """Whether this is early in a call of a function for which the plan names secrets, in its callees too."""
+        below, spent = self._context.plan.named_below, self._context.budget.spent
+        calls = [frame.first_serial for frame in self._context.frames if frame.function in below] if below else ()
+        return any(spent - self._started.setdefault(call, spent) < tuning.NAMED_BELOW_WORK for call in calls)
 
     def run(self, entry: int, state: State) -> Paths:
         context, log, graph = self._context, self._context.log, self._context.program.graph(entry)

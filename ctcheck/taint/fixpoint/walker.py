@@ -76,7 +76,8 @@ class Walker:
         stack.frames.append(Frame(target, site, return_address, own, stack.canonical(pointer), *caller))
         state.unsaved = -1
         context.budget.spent += tuning.CALL_WORK
-        return self.leave(self._summaries.call(target, state))
+        run = self.enter if self._cancelling.is_below_named() else self._summaries.call  # a summary loses the names
+        return self.leave(run(target, state))
 
     def leave(self, outcomes: Paths) -> Paths:
         """Takes the innermost frame off the stack."""
@@ -338,7 +339,7 @@ class Walker:
         if state.restored:
             self._check_restored(block, state)
         try:
-            self.interpreter.run_block(block, state, graph.order[0] in self._cancelling.named)
+            self.interpreter.run_block(block, state, self._cancelling.is_named(graph))
         except PathEndedError:
             return
         context.step = len(block.steps)
@@ -396,7 +397,7 @@ class Walker:
         cases: list[Constraints | None] = [constraints, constraints]
         is_test = False
         if truth.secret:
-            is_named = self.context.plan.names_secrets or graph.order[0] in self._cancelling.named
+            is_named = self.context.plan.names_secrets or self._cancelling.is_named(graph)
             if is_named and isinstance(truth, Linear) and (decided := only_outcome(truth, constraints)) is not None:
                 return [(sides[decided], state)]
             self.context.reveal("branch", state)

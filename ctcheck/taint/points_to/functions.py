@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from ctcheck.binary.image import Image, Section, Symbol
 from ctcheck.code.code import code_of
@@ -15,12 +15,16 @@ from ctcheck.taint import tuning
 from ctcheck.taint.points_to.cross_references import CrossReferences
 from ctcheck.taint.points_to.terms import Summary
 
-if TYPE_CHECKING:
-    from ctcheck.taint.points_to.registers import Inputs
-
 ANY_OTHER = "any other"  # among the registers that a function writes, if it may also write the rest
 _LONGEST_FRAGMENT = 128  # instructions
 _STEP = 16  # a shorter function that a search steps over is summarised along with the gap
+
+
+class Inputs(NamedTuple):
+    """Of the registers that hold no usual argument: what a function reads first, and what each callee finds."""
+
+    read: frozenset[str]
+    left: dict[int, frozenset[str]]
 
 
 class Functions:

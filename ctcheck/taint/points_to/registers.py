@@ -1,11 +1,10 @@
 """The registers that a call reads and overwrites, where that is not what the usual convention says."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from ctcheck.isa.ir import Decoded, Op, Operand
 from ctcheck.platform.library import FUNCTIONS, keeps_registers, name_at
-from ctcheck.taint.points_to.functions import Functions
+from ctcheck.taint.points_to.functions import Functions, Inputs
 
 
 def overwritten(functions: Functions, function: int) -> frozenset[str]:
@@ -51,13 +50,6 @@ def _saved(functions: Functions, ops: list[Op]) -> set[Operand]:
         written.add(op.out)
     loaded = {op.out for op in ops if op.kind == "load"}
     return stored & (loaded | {op.out for op in ops if op.kind == "copy" and op.args[0] in loaded})
-
-
-class Inputs(NamedTuple):
-    """Of the registers that hold no usual argument: those that it reads first, and those that each callee finds."""
-
-    read: frozenset[str]
-    left: dict[int, frozenset[str]]
 
 
 def unusual_inputs(functions: Functions, function: int) -> frozenset[str]:

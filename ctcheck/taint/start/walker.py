@@ -31,7 +31,7 @@ class StartWalker(Walker):
         is_for_summary = self.context.observers is not self._observers
         is_nested, self._is_nested = self._is_nested, True
         try:
-            if is_for_summary or entry in self.program.special:
+            if is_for_summary or entry in self.program.special or self._cancelling.is_below_named():
                 return super()._run_function(entry, state)
             return Path(self, self._set_up, entry, state, is_only).follow()
         finally:

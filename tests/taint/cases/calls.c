@@ -7,8 +7,8 @@
 // expect proved | compare_prefix(public a[32], public b[32], public n <= 32, secret unused)
 int compare_prefix(const char *a, const char *b, size_t n) { return strncmp(a, b, n); }
 
-// No contract reaches an argument in a vector register, so a proof would be empty.
-// expect inconclusive | reciprocal(secret x)
+// DWARF shows that the argument lies in a vector register.
+// expect leak:latency | reciprocal(secret x)
 double reciprocal(double x) { return 1 / x; }
 
 // expect proved | negative(secret x)

@@ -1,4 +1,4 @@
-// pick calls set as the large code model does. In an object, that relocation is not understood.
+// pick calls set as the large code model does, by its distance from the global offset table.
 // After pick(), calls with k[0] = 0 or 1 take different branches.
 // expect leak/inconclusive | run(secret k[16]) | with x86_64-linux-gnu-gcc -O2 -fPIC
 // expect leak/inconclusive | run(secret k[16]) | with x86_64-linux-gnu-gcc -O2 -fPIC -shared
