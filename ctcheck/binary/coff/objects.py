@@ -131,9 +131,11 @@ class CoffObject(Object):
         if not 0 <= offset < len(section.stored):
             raise self.file.damaged("a relocation lies outside its section")
         found = rule_for(self.file.arch, kind, bytes(section.stored[offset : offset + 8]))
+        entry = self.symbols[number + 1]
         if found is None:
-            return Patch(place, place + 4, None)
-        (rule, addend), entry = found, self.symbols[number + 1]
+            is_thread_local = entry.section > 0 and self.coff.section(entry.section).family == ".tls"
+            return Patch(place, place + 4, None, is_thread_local=is_thread_local)
+        rule, addend = found
         bound, name = self.binding(number + 1), self.symbols.name(entry)
         is_known = bool(name or entry.section) and not _is_marker(bound)  # an alias of an undefined symbol has neither
         if isinstance(bound, Import) and name.startswith(_IMPORT_SLOT):

@@ -82,8 +82,14 @@ def _exact(kind: str, width: int, numbers: list[Number], constraints: Constraint
         if isinstance(chooser, int):
             return constraints.truncated(a if chooser else b, width)
         gap = subtract(a, b)
-        is_small = is_bit(chooser) and isinstance(gap, int) and not split_base(a)[0]
-        return constraints.truncated(add(b, chooser, gap), width) if is_small and isinstance(gap, int) else None
+        if not (is_bit(chooser) and isinstance(gap, int)) or split_base(a)[0]:
+            return None
+        chosen, (low, high) = (
+            constraints.truncated(add(b, chooser, gap), width),
+            _bounds(kind, width, numbers, constraints),
+        )
+        least, most = _unsigned(chosen, width, constraints)
+        return chosen if most - least <= high - low else None  # a sum forgets what the choice says of its sides
     if kind in ("and", "or") and numbers[0] is numbers[1]:
         return constraints.truncated(numbers[0], width)
     if kind in ("and", "or") and isinstance(numbers[1], int):

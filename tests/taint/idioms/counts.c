@@ -88,3 +88,18 @@ void last_blocks(const uint8_t *k, size_t n, size_t spare) {
     for (size_t i = 0; i != hidden(blocks * 16); i += 16) bytes[i] = *k;
     if (bytes[16 * spare]) ticks++;
 }
+
+// A count and a place that lie in memory, and move together by an amount that the data decides.
+// expect proved | sampled(secret k[1], public data[4096], 256) | with x86_64-linux-gnu-gcc -O0
+// expect proved | sampled(secret k[1], public data[4096], 256) | with aarch64-linux-gnu-gcc -O0
+// expect leak:branch | sampled(secret k[1], public data[4096], 257) | with x86_64-linux-gnu-gcc -O0
+void sampled(const uint8_t *k, const volatile uint8_t *data, size_t wanted) {
+    volatile struct { uint8_t samples[256], after; } out;
+    volatile uint8_t *place = out.samples;
+    out.after = 0;
+    for (size_t count = 0; count < wanted;) {
+        *place = *k;
+        if (*data < 200) count++, place++;
+    }
+    if (out.after) ticks++;
+}

@@ -45,3 +45,30 @@ void across_rounds(const uint64_t *k, size_t n) {
     uint64_t last = k[0];
     for (size_t i = 0; i < n; i++) { uint64_t next = k[i]; if (i > 9000 && hide(next) - last) abort(); last = next; }
 }
+
+// A conditional subtraction leaves less than its modulus, whether a move or a mask chooses.
+// expect proved | reduced_by_a_move(secret a, 999) | with x86_64-linux-gnu-gcc -O2
+// expect proved | reduced_by_a_move(secret a, 999) | with aarch64-linux-gnu-gcc -O2
+// expect leak:branch | reduced_by_a_move(secret a, 998) | with x86_64-linux-gnu-gcc -O2
+void reduced_by_a_move(uint64_t a, uint64_t most) {
+    uint64_t x = hide(a & 1023), less = hide(x - 1000);
+    if (hide(x < 1000 ? x : less) > most) abort();
+}
+// expect proved | kept_by_a_mask(secret a, 999) | with x86_64-linux-gnu-gcc -O2
+// expect proved | kept_by_a_mask(secret a, 999) | with aarch64-linux-gnu-gcc -O2
+// expect leak:branch | kept_by_a_mask(secret a, 998) | with x86_64-linux-gnu-gcc -O2
+__attribute__((noinline)) uint64_t below_1000(uint64_t a) {
+    uint64_t x = hide(a & 1023);
+    return x & hide(-(uint64_t)(x < 1000));
+}
+__attribute__((noinline)) void kept_by_a_mask(uint64_t a, uint64_t most) { if (below_1000(a) > most) abort(); }
+
+// The same check in the midst of much other work, where only it and its callees get names for their secrets.
+// expect proved | amid_work(secret k[8], 999) | with x86_64-linux-gnu-gcc -O2
+// expect leak:branch | amid_work(secret k[8], 998) | with x86_64-linux-gnu-gcc -O2
+#ifdef __x86_64__
+void amid_work(uint64_t *k, uint64_t most) {
+    kept_by_a_mask(*k, most);
+    __asm__ volatile(".rept 12000; rol %0; add (%1), %0; .endr" : "+r"(most) : "r"(k) : "memory");
+}
+#endif
