@@ -19,7 +19,7 @@ KEEP void add(uint8_t *bytes, const uint8_t *m, size_t n) {
     for (size_t i = 0; i < n; i++) s->block[s->count] = m[i], s->count = (s->count + 1) & 15;
 }
 // expect proved | opaque(out c[160], secret k[8], secret m[n], public n) | with x86_64-linux-gnu-gcc -O2
-// expect proved | opaque(out c[160], secret k[8], secret m[n], public n) | with clang-19 --target=aarch64-linux-gnu -O1
+// expect proved | opaque(out c[160], secret k[8], secret m[n], public n) | with clang --target=aarch64-linux-gnu -O1
 void opaque(uint8_t *c, const uint64_t *k, const uint8_t *m, size_t n) { start(c, k), add(c, m, n); }
 // expect leak:address | overwritten(out c[160], secret k[8], secret m[n], public n) | with x86_64-linux-gnu-gcc -O2
 void overwritten(uint8_t *c, const uint64_t *k, const uint8_t *m, size_t n) { start(c, k), c[100] = *k, add(c, m, n); }

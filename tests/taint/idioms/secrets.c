@@ -21,7 +21,7 @@ uint64_t checked_product(uint64_t a, uint64_t b, int shift) {
 }
 
 // expect proved | is_a_mask(secret a, 31) | with x86_64-linux-gnu-gcc -O2
-// expect proved | is_a_mask(secret a, 31) | with clang-19 --target=aarch64-linux-gnu -O2
+// expect proved | is_a_mask(secret a, 31) | with clang --target=aarch64-linux-gnu -O2
 // expect leak:branch | is_a_mask(secret a, 30) | with x86_64-linux-gnu-gcc -O2
 void is_a_mask(int32_t a, int shift) {
     uint32_t mask = hide((uint32_t)(a >> shift));

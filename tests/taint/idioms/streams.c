@@ -113,7 +113,7 @@ TWICE(late, narrow)
 
 // expect proved | lazy(secret a[n], public n, secret b[m], public m) | with x86_64-linux-gnu-gcc -O2
 // expect proved | leftover(secret a[n], public n, secret b[m], public m) | with x86_64-linux-gnu-gcc -O0
-// expect proved | chunked(secret a[n], public n, secret b[m], public m) | with clang-19 --target=x86_64-linux-gnu -O2
+// expect proved | chunked(secret a[n], public n, secret b[m], public m) | with clang --target=x86_64-linux-gnu -O2
 // expect proved | bytewise(secret a[n], public n, secret b[m], public m) | with aarch64-linux-gnu-gcc -O2
 // expect proved | total(secret a[n], public n, secret b[m], public m) | with aarch64-linux-gnu-gcc -O2
 // expect leak | late(secret a[n], public n, secret b[m], public m) | with x86_64-linux-gnu-gcc -O2
