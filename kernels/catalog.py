@@ -13,8 +13,9 @@ ARCHITECTURES = ("x86_64", "aarch64")
 class Variant:
     """`features` are named as in /proc/cpuinfo.
 
-    A variant with `words_from` takes its four-word field from that one. One with `lanes_from` takes from that one all
-    its vector routines but the ladder steps. With `only_new_in`, it does the other operations as they do.
+    A variant with `words_from` takes its four-word field from that one. One with `lanes_from` takes from that one its
+    routines in lanes, all but the ladder step. With `only_new_in`, it does nearly all of the other operations as they
+    do, and is not picked for those.
     """
 
     arch: str
@@ -67,10 +68,10 @@ VARIANTS = (
         "x86_64",
         "ifma8",
         _IFMA,
-        "as ifma, with the ladder on eight lanes, and vpmullq in the ladders",
+        "as ifma, with the ladder on eight lanes, and vpmullq in the ladders and in verification",
         words_from="adx",
         lanes_from="ifma",
-        only_new_in=("x25519", "x25519_batch"),
+        only_new_in=("x25519", "x25519_batch", "ed25519_verify"),
     ),
     Variant("aarch64", "karatsuba", (), "subtractive Karatsuba, with 32-bit umull where it pays"),
     Variant("aarch64", "schoolbook", (), "mul and umulh"),
@@ -106,6 +107,8 @@ class Default:
 # A CPU gets the first that it can run. Each has the smallest worst case on the CPUs that are known.
 DEFAULTS = {
     "x86_64": (
+        # AMD's cores have a quick vpmullq. The wide ladder gains more on Zen 5 than it loses on Zen 4.
+        Default("ifma", dict.fromkeys(("x25519", "x25519_batch", "ed25519_verify"), "ifma8"), features=("amd",)),
         Default("ifma"),
         # The AVX2 ladder gains on Zen 3 and 4, but loses on Intel's cores and on Zen 5.
         Default("avx2", {"x25519": "adx"}),

@@ -15,9 +15,12 @@ def _vectors(prefix: str, size: int) -> Bank:
     return Bank(registers, size, f"{prefix}word ptr {{}}", "vmovdqu64 {}, {}", "vmovdqu64 {1}, {0}", "vmovdqa64 {}, {}")
 
 
-def _forms(vectors: Bank) -> dict[str, Form]:
-    """A masked form takes no operand from memory, since which lanes it reads would then depend on the mask."""
-    plain, shuffle = Form(vectors), Form(vectors, "shuffle")
+def _forms(vectors: Bank, simple: int = 1, across: int = 3) -> dict[str, Form]:
+    """`simple` and `across` are the latencies of an addition and of a permutation.
+
+    A masked form takes no operand from memory, since which lanes it reads would then depend on the mask.
+    """
+    plain, shuffle = Form(vectors, latency=simple), Form(vectors, "shuffle", simple)
     return {
         **dict.fromkeys(["vpaddq", "vpandq", "vpxorq"], replace(plain, memory=1, commutes=True)),
         "vpsubq": replace(plain, memory=1),
@@ -28,7 +31,7 @@ def _forms(vectors: Bank) -> dict[str, Form]:
         **dict.fromkeys(["vpmadd52luq", "vpmadd52huq"], Form(vectors, "multiply", 4, tied=True, memory=2)),
         "vpmullq": Form(vectors, "multiply", 3, memory=1),
         "vpshufd": shuffle,
-        **dict.fromkeys(["vpermq", "vpbroadcastq"], replace(shuffle, latency=3)),
+        **dict.fromkeys(["vpermq", "vpbroadcastq"], replace(shuffle, latency=across)),
         **dict.fromkeys(["vpcmpeqq", "vptestnmq"], Form(MASKS, "shuffle", 3, memory=1)),
         "kmovb": Form(MASKS, "shuffle"),
     }
@@ -65,3 +68,13 @@ class Avx512(X86Convention):
 class Avx512On256Bits(Avx512):
     VECTORS = _vectors("ymm", 32)
     FORMS = _forms(VECTORS)
+
+
+class Zen5(Avx512):
+    """The same instructions, with the latencies that chains of them measure on Zen 5."""
+
+    FORMS = _forms(Avx512.VECTORS, simple=2, across=5)
+
+
+class Zen5On256Bits(Avx512On256Bits):
+    FORMS = _forms(Avx512On256Bits.VECTORS, simple=2, across=4)

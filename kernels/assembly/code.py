@@ -104,6 +104,7 @@ class Pipeline:
 
     An instruction moves ahead of fewer than `window` others, and only while fewer than `registers` values are alive.
     With `vector_window`, the instructions that give or store vectors are a queue of their own, with their own limits.
+    Each store is due `stagger` cycles before the next, so that the following call can start on what is stored first.
     """
 
     width: int
@@ -112,6 +113,7 @@ class Pipeline:
     registers: int
     vector_window: int = 0
     vector_registers: int = 0
+    stagger: int = 0
 
 
 class Code(ABC):

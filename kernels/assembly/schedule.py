@@ -36,7 +36,7 @@ def schedule(instructions: Sequence[Instruction], pipeline: Pipeline) -> list[In
     Only the oldest `window` are considered, and one that needs another register goes early only while there is one.
     """
     waits = _dependencies(instructions)
-    remaining_path = _remaining_paths(instructions, waits)
+    remaining_path = _remaining_paths(instructions, waits, pipeline.stagger)
     free_at = {unit: [0] * count for unit, count in pipeline.pipes.items()}
     issued: dict[Instruction, int] = {}
     queues = {False: _Queue(pipeline.window, pipeline.registers)}
@@ -106,8 +106,9 @@ def _dependencies(instructions: Sequence[Instruction]) -> _Waits:
     return waits
 
 
-def _remaining_paths(instructions: Sequence[Instruction], waits: _Waits) -> dict[Instruction, int]:
-    paths = dict.fromkeys(instructions, 0)
+def _remaining_paths(instructions: Sequence[Instruction], waits: _Waits, stagger: int) -> dict[Instruction, int]:
+    stores = [each for each in reversed(instructions) if each.stores]
+    paths = dict.fromkeys(instructions, 0) | {store: stagger * later for later, store in enumerate(stores)}
     for instruction in reversed(instructions):
         for earlier, delay in waits[instruction].items():
             paths[earlier] = max(paths[earlier], paths[instruction] + delay)

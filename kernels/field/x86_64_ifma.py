@@ -22,16 +22,18 @@ BIAS = tuple(1024 * limb for limb in P_LIMBS)
 
 
 class Term(NamedTuple):
-    """`weight` x y, counted in the column at `position`. The weight is 1 or 2."""
+    """`weight` x y, where `limbs` says which limb of its element each factor is. The weight is 1 or 2."""
 
-    position: int
+    limbs: tuple[int, int]
     weight: int
     x: Column
     y: Column
 
 
-_Halves = dict[int, list[tuple[str, Column, Column]]]
-"""By weight, what one column takes of each product: its low or high half, and its factors."""
+Half = tuple[str, Column, Column]
+"""The low or the high half of a product, and its factors."""
+Halves = dict[int, list[Half]]
+"""By weight, what one column takes."""
 
 
 def limbs_of(number: int) -> list[int]:
@@ -39,11 +41,20 @@ def limbs_of(number: int) -> list[int]:
 
 
 def product_terms(x: Sequence[Column], y: Sequence[Column]) -> list[Term]:
-    return [Term(i + j, 1, a, b) for i, a in enumerate(x) for j, b in enumerate(y)]
+    return [Term((i, j), 1, a, b) for i, a in enumerate(x) for j, b in enumerate(y)]
 
 
 def square_terms(x: Element) -> list[Term]:
-    return [Term(i + j, 1 if i == j else 2, x[i], x[j]) for i in range(5) for j in range(i, 5)]
+    return [Term((i, j), 1 if i == j else 2, x[i], x[j]) for i in range(5) for j in range(i, 5)]
+
+
+def halves_of(terms: Iterable[Term]) -> dict[int, Halves]:
+    """By column. A high half counts twice in the next column."""
+    halves: defaultdict[int, Halves] = defaultdict(dict)
+    for (i, j), weight, x, y in terms:
+        halves[i + j].setdefault(weight, []).append(("low", x, y))
+        halves[i + j + 1].setdefault(2 * weight, []).append(("high", x, y))
+    return halves
 
 
 class IfmaField(ColumnField):
@@ -79,19 +90,36 @@ class IfmaField(ColumnField):
         """The carries are short, so all five go at once."""
         if all(limb.maximum <= MAXIMA["loose"] for limb in x):
             return x
-        code, mask = self.code, self.splat(2**WIDTH - 1)
-        carries = {i: Column(code.op("vpsrlq", x[i].value, WIDTH), x[i].maximum >> WIDTH) for i in (4, 0, 1, 2, 3)}
-        kept = [Column(code.op("vpandq", limb.value, mask.value), mask.maximum) for limb in x]
-        lowest = self._accumulate(kept[0], "low", carries[4], self.splat(19))
-        return (lowest, *(self.plus(kept[i], carries[i - 1]) for i in range(1, 5)))
+        return self._carried(x)
+
+    def scaled(self, x: Element, factors: Sequence[int], addend: Element) -> Element:
+        """x times a small factor for each lane, plus the addend, carried. Neither need be carried first.
+
+        The multiplier reads the low 52 bits of a limb. The bits above those weigh as much as its high half.
+        """
+        factor = Column(self.code.vector(factors), max(factors))
+        lows, highs = [], []
+        for limb, start in zip(x, addend, strict=True):
+            bottom, top = Column(limb.value, min(limb.maximum, 2**52 - 1)), self._shifted_right(limb, 52)
+            lows.append(self._accumulate(start, "low", bottom, factor))
+            high = self._chain([("high", bottom, factor), ("low", top, factor)])
+            highs.append(self.plus(high, high))
+        return self._carried(lows, highs)
+
+    def _carried(self, x: Sequence[Column], more: Sequence[Column] = ()) -> Element:
+        """Each limb also passes on its column of `more`."""
+        mask = self.splat(2**WIDTH - 1)
+        carries = {i: self._shifted_right(x[i], WIDTH) for i in (4, 0, 1, 2, 3)}
+        kept = [Column(self.code.op("vpandq", limb.value, mask.value), mask.maximum) for limb in x]
+        lowest = self._accumulate(kept[0], "low", reduce(self.plus, more[4:], carries[4]), self.splat(19))
+        return (lowest, *(reduce(self.plus, [kept[i + 1], carries[i], *more[i : i + 1]]) for i in range(4)))
+
+    def _shifted_right(self, x: Column, count: int) -> Column:
+        return Column(self.code.op("vpsrlq", x.value, count), x.maximum >> count)
 
     def total(self, terms: Iterable[Term], addend: Element | None = None) -> Element:
-        """The sum of the terms and the addend, in five columns. A high half counts twice in the next column."""
-        halves: defaultdict[int, _Halves] = defaultdict(dict)
-        for position, weight, x, y in terms:
-            halves[position].setdefault(weight, []).append(("low", x, y))
-            halves[position + 1].setdefault(2 * weight, []).append(("high", x, y))
-        limbs = []
+        """The sum of the terms and the addend, in five columns."""
+        halves, limbs = halves_of(terms), []
         for k in range(5):
             own = [addend[k]] if addend else []
             if k + 5 not in halves:
@@ -109,7 +137,7 @@ class IfmaField(ColumnField):
             limbs.append(self._column(halves[k], {**heavier, 1: [wrapped, *own]}))
         return tuple(limbs)
 
-    def _column(self, halves: _Halves, addends: Mapping[int, Sequence[Column]]) -> Column:
+    def _column(self, halves: Halves, addends: Mapping[int, Sequence[Column]]) -> Column:
         """By Horner's rule on the weights, which are powers of two. The addends too are given by their weights."""
         total = None
         for weight in (4, 2, 1):
@@ -117,10 +145,16 @@ class IfmaField(ColumnField):
             own = reduce(self.plus, addends[weight]) if addends.get(weight) else None
             if doubled and not self._hurried:
                 own, doubled = self.plus(own, doubled) if own else doubled, None
-            for half, x, y in halves.get(weight, ()):
-                own = self._accumulate(own or Column(self.code.op("vpxorq:zero"), 0), half, x, y)
+            if weight in halves:
+                own = self._chain(halves[weight], own)
             total = self.plus(own, doubled) if own and doubled else own or doubled
         assert total
+        return total
+
+    def _chain(self, halves: Iterable[Half], start: Column | None = None) -> Column:
+        total = start or Column(self.code.op("vpxorq:zero"), 0)
+        for half in halves:
+            total = self._accumulate(total, *half)
         return total
 
     def _doubled(self, x: Column, times: int) -> Column:
@@ -137,11 +171,18 @@ class IfmaField(ColumnField):
         return Column(self.code.op(f"vpmadd52{half[0]}uq", total.value, x.value, y.value), maximum)
 
     def _times_19(self, x: Column) -> Column:
-        assert 19 * x.maximum < 2**64
         if self._by_vpmullq:
-            return Column(self.code.op("vpmullq", x.value, self.splat(19).value), 19 * x.maximum)
+            return self._times(x, 19)
         times_16 = Column(self.code.op("vpsllq", x.value, 4), 16 * x.maximum)
         return self.plus(self.plus(x, x), self.plus(x, times_16))
+
+    def _times(self, x: Column, factor: int) -> Column:
+        assert factor * x.maximum < 2**64
+        if factor <= 2:
+            return self._doubled(x, factor - 1)
+        if factor == 4:
+            return Column(self.code.op("vpsllq", x.value, 2), 4 * x.maximum)
+        return Column(self.code.op("vpmullq", x.value, self.splat(factor).value), factor * x.maximum)
 
     def splat(self, number: int) -> Column:
         return Column(self.code.vector([number] * self.code.lanes), number)

@@ -113,7 +113,9 @@ class SpreadField(EmittingField[Node]):
 
     def _carry_operands(self, xs: Sequence[Node], ys: Sequence[Node]) -> tuple[list[Node], list[Node]]:
         """Each as a carried lane, or a choice of two. That takes one vector, or two in turn if some are late."""
-        if any(isinstance(y, Late) for y in ys):
+        if (late := [y for y in ys if isinstance(y, Late)]) and all(y.factor for y in late):
+            return self._carry_and_scale(xs, ys)
+        if late:
             early = [y.argument if isinstance(y, Late) else x for x, y in zip(xs, ys, strict=True)]
             first = self._carry(dict(enumerate(early)))
             left = [lane if x is node else self._ready(x) for x, node, lane in zip(xs, early, first, strict=True)]
@@ -122,13 +124,38 @@ class SpreadField(EmittingField[Node]):
         missing = [x for x in dict.fromkeys(options) if x not in self._carried and not _is_carried(x)]
         if missing == list(xs):
             self._carry(dict(enumerate(xs)))
-        elif missing:  # in the lane of one of its terms, a sum needs one permutation fewer
-            placed: dict[int, Node] = {}
-            for x in missing:
-                wishes = (*sorted((lane.index for _, lane in _terms(x)), reverse=True), *self._lanes)
-                placed[next(index for index in wishes if index not in placed)] = x
-            self._carry(placed)
+        elif missing:
+            self._carry(self._placed(missing))
         return list(map(self._ready, xs)), list(map(self._ready, ys))
+
+    def _placed(self, sums: Sequence[Node]) -> dict[int, Node]:
+        """In the lane of one of its terms, a sum needs one permutation fewer. A term that is subtracted is best, since
+        it can be negated while the others move."""
+        placed: dict[int, Node] = {}
+        for x in sorted(sums, key=lambda x: min(sign for sign, _ in _terms(x))):
+            terms = sorted(_terms(x), key=lambda term: (term[0], -term[1].index))
+            wishes = (*(lane.index for _, lane in terms), *self._lanes)
+            placed[next(index for index in wishes if index not in placed)] = x
+        return placed
+
+    def _carry_and_scale(self, xs: Sequence[Node], ys: Sequence[Node]) -> tuple[list[Node], list[Node]]:
+        """Where all that is late is small multiples. The second vector is then made from the first before its carry.
+
+        A lane of the first has its y or the argument of that, unless its x would then be nowhere.
+        """
+        arguments = [y.argument if isinstance(y, Late) else y for y in ys]
+        first = {i: arguments[i] if x in arguments else x for i, x in enumerate(xs)}
+        factors, addends = [0 for _ in self._lanes], {}
+        for i, y in enumerate(ys):
+            assert not isinstance(y, Late) or y.argument is first[i]
+            if isinstance(y, Late):
+                factors[i], addends[i] = y.factor or 0, _terms(y.addend)
+            else:
+                factors[i], addends[i] = (1, ()) if y is first[i] else (0, _terms(y))
+        sums = self._summed({i: _terms(node) for i, node in first.items()})
+        self._note(first, self._vectors.carried(sums))
+        left = list(map(self._ready, xs))
+        return left, self._note(dict(enumerate(ys)), self._vectors.scaled(sums, factors, self._summed(addends)))
 
     def _carry(self, nodes: Mapping[int, Node], arguments: Sequence[Node] = ()) -> list[Node]:
         """Computes each node in the lane that it is given for, and returns those lanes.
@@ -140,15 +167,13 @@ class SpreadField(EmittingField[Node]):
         vector = self._summed(sums)
         if late:
             vector = self._vectors.total(self._late_terms(late, arguments), vector)
-        vector = self._vectors.carried(vector)
+        read = {index: replace(node, argument=arguments[index]) for index, node in late.items()}
+        return self._note({**nodes, **read}, self._vectors.carried(vector))
+
+    def _note(self, nodes: Mapping[int, Node], vector: Element) -> list[Node]:
+        """Records that these lanes of the carried vector hold these nodes, and returns the lanes."""
         lanes: dict[int, Node] = {index: Lane(index, vector) for index in nodes}
-        for index, node in nodes.items():
-            equation = "".join(f" {'+' if sign > 0 else '-'} {{}}" for sign, _ in sums[index])
-            operands: list[Node] = [lane for _, lane in sums[index]]
-            if isinstance(node, Late):
-                equation += " + {} * {}" if node.factor is None else f" + {node.factor} * {{}}"
-                operands += [arguments[index]] * (2 if node.factor is None else 1)
-            self._history.append(Entry(lanes[index], equation.removeprefix(" + "), tuple(operands)))
+        self._history += (Entry(lanes[index], *_equation(node)) for index, node in nodes.items())
         self._carried |= {node: lanes[index] for index, node in nodes.items()}
         return list(lanes.values())
 
@@ -163,7 +188,7 @@ class SpreadField(EmittingField[Node]):
     def _summed(self, sums: Mapping[int, Sequence[tuple[int, Lane]]]) -> Element:
         """Goes in layers, each of which takes at most one term for each lane, and all from one vector."""
         code, total = self._code, None
-        for layer in sorted(_layers(sums), key=len, reverse=True):
+        for layer in sorted(_layers(sums), key=lambda layer: (_has_to_move(layer), -len(layer))):
             lanes = {index: lane for index, (_, lane) in layer.items()}
             part = self._moved(lanes, zeroing=total is None and len(layer) < len(sums))
             if negative := [index for index, (sign, _) in layer.items() if sign < 0]:
@@ -219,10 +244,10 @@ class SpreadField(EmittingField[Node]):
         [source] = {lane.vector for node in wanted.values() for lane in _leaves(node)}
         assert source
         zeros = [under(code.mask(wanted), zeroing=True)] if zeroing else []
-        if all(places == [index] for index, places in options.items()):
+        if are_neighbours := all(places == [index ^ 1] for index, places in options.items()):
+            source = tuple(replace(c, value=code.shared("vpshufd", c.value, _SWAP_NEIGHBOURS)) for c in source)
+        if are_neighbours or all(places == [index] for index, places in options.items()):
             return tuple(replace(c, value=code.op("vmovdqa64", *zeros, c.value)) for c in source) if zeroing else source
-        if not zeroing and all(places == [index ^ 1] for index, places in options.items()):
-            return tuple(replace(c, value=code.shared("vpshufd", c.value, _SWAP_NEIGHBOURS)) for c in source)
         every = [options.get(index, [0]) for index in self._lanes]
         indices = code.vector([places[-1] for places in every])
         if any(changes := [places[0] ^ places[-1] for places in every]):
@@ -262,6 +287,17 @@ def _terms(x: Node) -> tuple[tuple[int, Lane], ...]:
     return x.terms if isinstance(x, Sum) else ((1, x),)
 
 
+def _equation(x: Node) -> tuple[str, tuple[Node, ...]]:
+    """As an entry of the history has it."""
+    if not isinstance(x, Late):
+        text = "".join(f" {'+' if sign > 0 else '-'} {{}}" for sign, _ in _terms(x))
+        return text.removeprefix(" + "), tuple(lane for _, lane in _terms(x))
+    (addend, added), (argument, read) = _equation(x.addend), _equation(x.argument)
+    if x.factor is None:
+        return f"({argument}) * ({argument})", (*read, *read)
+    return f"{addend} + {x.factor} * ({argument})", (*added, *read)
+
+
 def _leaves(x: Node) -> Iterator[Lane]:
     if isinstance(x, Lane | Sum):
         yield from (lane for _, lane in _terms(x))
@@ -272,6 +308,10 @@ def _leaves(x: Node) -> Iterator[Lane]:
 
 def _is_carried(x: Node) -> bool:
     return isinstance(x, Lane) and all(limb.maximum <= MAXIMA["loose"] for limb in x.vector or ())
+
+
+def _has_to_move(layer: Mapping[int, tuple[int, Lane]]) -> bool:
+    return any(lane.index != index for index, (_, lane) in layer.items())
 
 
 def _layers(sums: Mapping[int, Sequence[tuple[int, Lane]]]) -> Iterator[dict[int, tuple[int, Lane]]]:

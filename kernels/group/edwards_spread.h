@@ -13,9 +13,9 @@ typedef struct {
     _Alignas(32) uint64_t limb[LIMBS][4];
 } spread_addend;
 
-#define spread_double OF_LANE_VARIANT(spread_double)
-#define spread_add OF_LANE_VARIANT(spread_add)
-#define spread_addend_of OF_LANE_VARIANT(spread_addend)
+#define spread_double OF_VARIANT(spread_double)
+#define spread_add OF_VARIANT(spread_add)
+#define spread_addend_of OF_VARIANT(spread_addend)
 
 void spread_double(spread_point *p);
 void spread_add(spread_point *p, const spread_addend *q);

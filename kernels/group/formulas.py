@@ -55,8 +55,8 @@ def scaled_ladder_step(field: Field[E], points: Ladder[E], x1_x3: E, x1_z3: E) -
     e, f = _factors_of_z2(field, aa, bb)
     total, difference = field.add(da, cb), field.sub(da, cb)
     x1_total, x1_difference = field.add(x1_da, x1_cb), field.sub(x1_da, x1_cb)
-    result = Ladder(field.mul(aa, bb), field.mul(e, f), field.sqr(total), field.mul(difference, x1_difference))
-    return result, field.mul(x1_total, total), field.sqr(x1_difference)
+    result = Ladder(field.mul(aa, bb), field.mul(e, f), field.sqr(total), field.mul(x1_difference, difference))
+    return result, field.mul(total, x1_total), field.sqr(x1_difference)
 
 
 def _first_products(field: Field[E], points: Ladder[E]) -> tuple[E, E, E, E, E, E]:

@@ -46,9 +46,9 @@ typedef struct {
     _Alignas(32) uint64_t limb[LIMBS][4];
 } running_pair;
 
-#define pair_sqr OF_LANE_VARIANT(narrow_sqr)
-#define pair_sqr_five_times OF_LANE_VARIANT(narrow_sqr_five_times)
-#define pair_mul OF_LANE_VARIANT(narrow_mul)
+#define pair_sqr OF_VARIANT(narrow_sqr)
+#define pair_sqr_five_times OF_VARIANT(narrow_sqr_five_times)
+#define pair_mul OF_VARIANT(narrow_mul)
 
 void pair_sqr(running_pair *x);
 void pair_sqr_five_times(running_pair *x);

@@ -39,6 +39,7 @@ static cpu_identity identify(void) {
         if (extensions & bit_AVX512IFMA) cpu.features |= FEATURE_AVX512IFMA;
     }
     if (cpu.vendor == signature_INTEL_ebx && !rules_out_mcdt(last_leaf)) cpu.features |= FEATURE_MCDT;
+    if (cpu.vendor == signature_AMD_ebx) cpu.features |= FEATURE_AMD;
     return cpu;
 }
 #else

@@ -8,8 +8,9 @@ from typing import Any
 from ctcheck.contract import Buffer, Scalar
 from ctcheck.kernels.catalog import DEFAULTS, INTERFACE, VARIANTS, Kernel, Variant, find_variant, variants_of
 
-FEATURES = (*dict.fromkeys(feature for variant in VARIANTS for feature in variant.features), "mcdt", "dit", "sha512")
-"""In the order of their bits in the `features` of `ct25519_choose_variant`. No variant needs the last three."""
+_NEEDED = dict.fromkeys(feature for variant in VARIANTS for feature in variant.features)
+FEATURES = (*_NEEDED, "mcdt", "dit", "sha512", "amd")
+"""In the order of their bits in the `features` of `ct25519_choose_variant`."""
 
 _NO_PICK = 255
 _HEADER = """\

@@ -1,19 +1,20 @@
 """x86-64 `ifma` and `ifma8`: AVX-512's multiplier of 52 bits, for all the operations.
 
 Batches and multiples of the base point have an independent point in each of eight lanes. A single ladder or signature
-is spread over four lanes of 256 bits. `ifma8` has other ladders, for AMD's cores: they multiply by 19 with `vpmullq`,
-and the single one takes six lanes of eight.
+is spread over four lanes of 256 bits. `ifma8` has its own ladders and spread routines, for AMD's cores: they multiply
+by 19 with `vpmullq`, and the single ladder takes six lanes of eight.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ctcheck.kernels import routines
-from ctcheck.kernels.assembly.avx512 import Avx512, Avx512On256Bits
+from ctcheck.kernels.assembly.avx512 import Avx512, Avx512On256Bits, Zen5, Zen5On256Bits
 from ctcheck.kernels.assembly.code import Pipeline
 from ctcheck.kernels.field.interface import Bound
 from ctcheck.kernels.field.x86_64_ifma import MAXIMA, IfmaField
 from ctcheck.kernels.field.x86_64_ifma_spread import SpreadField
+from ctcheck.kernels.field.x86_64_ifma_zen import ZenField
 from ctcheck.kernels.group import tables
 from ctcheck.kernels.group.lookup_in_lanes import emit_lookup, emit_start
 from ctcheck.kernels.routines import Draft, Record
@@ -22,6 +23,7 @@ from ctcheck.kernels.variants.recipe import Recipe
 from ctcheck.target import Claim
 
 _SPREAD = Pipeline(5, {"alu": 3, "multiply": 2, "shuffle": 1, "store": 1}, window=200, registers=29)
+_ZEN5 = replace(_SPREAD, stagger=2)
 _IN_LANES = Pipeline(6, {"alu": 2, "multiply": 2, "shuffle": 1, "store": 1}, window=140, registers=28)
 
 # In the order in which the formulas multiply them, so that few lanes need to move.
@@ -35,22 +37,23 @@ def _narrow() -> IfmaField:
     return IfmaField(Avx512On256Bits(), hurried=True)
 
 
-def _four_lanes() -> SpreadField:
-    return SpreadField(_narrow())
+def _verifying(narrow: Callable[[], IfmaField], pipeline: Pipeline) -> Iterator[Draft]:
+    """The routines on 256 bits that one signature needs."""
+    formulas = {
+        "narrow_sqr": routines.square(narrow()),
+        "narrow_mul": routines.product(narrow()),
+        "spread_double": routines.edwards_double(SpreadField(narrow()), _POINT),
+        "spread_add": routines.edwards_add(SpreadField(narrow()), _POINT, _ADDEND),
+        "spread_addend": routines.edwards_addend(SpreadField(narrow()), _POINT, _ADDEND),
+    }
+    yield from (Draft.of(operation, formula, pipeline) for operation, formula in formulas.items())
+    heading = "(x): x = x^32. Five squarings in one routine do not wait for memory in between."
+    yield Draft("narrow_sqr_five_times", routines.squarings(narrow(), 5), pipeline, heading)
 
 
 def _drafts() -> Iterator[Draft]:
-    spread = {
-        "ladder_step": routines.ladder_step(_four_lanes()),
-        "narrow_sqr": routines.square(_narrow()),
-        "narrow_mul": routines.product(_narrow()),
-        "spread_double": routines.edwards_double(_four_lanes(), _POINT),
-        "spread_add": routines.edwards_add(_four_lanes(), _POINT, _ADDEND),
-        "spread_addend": routines.edwards_addend(_four_lanes(), _POINT, _ADDEND),
-    }
-    yield from (Draft.of(operation, formula, _SPREAD) for operation, formula in spread.items())
-    heading = "(x): x = x^32. Five squarings in one routine do not wait for memory in between."
-    yield Draft("narrow_sqr_five_times", routines.squarings(_narrow(), 5), _SPREAD, heading)
+    yield Draft.of("ladder_step", routines.ladder_step(SpreadField(_narrow())), _SPREAD)
+    yield from _verifying(_narrow, _SPREAD)
     yield from lane_drafts(lambda: IfmaField(Avx512()), _IN_LANES)
     emit_lookup(field := IfmaField(Avx512()))
     heading = "(addends, row, windows): the multiple for each lane's next digit, reading the whole row"
@@ -89,13 +92,14 @@ def _start_claim() -> tuple[str, Claim]:
     return "out points[1600], secret addends[960]", Claim(tuple(ensures), requires, lets)
 
 
-def _ladders_for_amd() -> Iterator[Draft]:
-    field = SpreadField(IfmaField(Avx512(), hurried=True, by_vpmullq=True))
-    yield Draft.of("ladder_step", routines.scaled_ladder_step(field), _SPREAD)
+def _drafts_for_amd() -> Iterator[Draft]:
+    yield Draft.of("ladder_step", routines.scaled_ladder_step(SpreadField(ZenField(Zen5()))), _ZEN5)
+    yield from _verifying(lambda: ZenField(Zen5On256Bits()), _ZEN5)
     in_lanes = routines.ladder_step(IfmaField(Avx512(), by_vpmullq=True))
     yield Draft.of("lanes_ladder_step", in_lanes, replace(_SPREAD, window=24, registers=24), "LANES_SCRATCH")
 
 
+_VERIFYING_CLAIMS = {"narrow_sqr_five_times": _five_squarings_claim()}
 RECIPE = Recipe(
     _drafts,
     ladder="group/ladder_spread.c",
@@ -107,8 +111,8 @@ RECIPE = Recipe(
     macros={"VECTOR_BITS": 512, "LANES": 8, "LIMBS": 5, "LADDER_LANES": 4},
     vector_flags=("-mbmi2", "-mavx2"),
     wiped_kilobytes=(2, 5, 7),
-    claims={"narrow_sqr_five_times": _five_squarings_claim(), "start_in_lanes": _start_claim()},
+    claims={**_VERIFYING_CLAIMS, "start_in_lanes": _start_claim()},
 )
 EIGHT_LANES = replace(
-    RECIPE, drafts=_ladders_for_amd, tables=(), claims={}, macros={**RECIPE.macros, "LADDER_LANES": 8}
+    RECIPE, drafts=_drafts_for_amd, tables=(), claims=_VERIFYING_CLAIMS, macros={**RECIPE.macros, "LADDER_LANES": 8}
 )

@@ -115,6 +115,7 @@ def test_loaded_library_runs_the_variant_for_the_emulated_cpu(start_driver, tmp_
     ("identity", "variant"),
     [
         (model.load("zen5").identity, "ifma8"),
+        (replace(model.load("zen5").identity, family=27), "ifma8"),
         (model.load("icelake").identity, "ifma"),
         (Identity(extensions=tuple(AVX512)), "ifma"),
         (replace(model.load("icelake").identity, extensions=("avx512f", "avx512dq", "avx512vl")), "adx"),

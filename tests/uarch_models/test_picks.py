@@ -59,9 +59,10 @@ def test_the_committed_picks_are_those_of_the_models_and_the_defaults_are_near_t
 
 def default_for(cpu, operation):
     """The variant whose code this CPU would get if picks.json did not list it."""
+    traits = {"dit": cpu.name != "neoverse-n1", "amd": cpu.name.startswith("zen")}
     for default in DEFAULTS[cpu.arch]:
         variant = find_variant(cpu.arch, default.instead.get(operation, default.variant))
-        if all(map(cpu.has, variant.features)) and not ("dit" in default.features and cpu.name == "neoverse-n1"):
+        if all(map(cpu.has, variant.features)) and all(traits[name] for name in default.features):
             return variant.name if variant.competes_in(operation) else variant.word_variant
 
 
