@@ -112,6 +112,7 @@ EFFECTS: dict[str, Callable[..., int | tuple[int, int]]] = {
     "allocate_or_throw": _allocate,
     "reallocate": _reallocate,
     "succeed": lambda machine, **given: 0,
+    "destroy": lambda machine, block: block,
     "set_up": lambda machine: 0,
     "draw": _draw,
     "draw_and_count": lambda machine, to, size: _draw(machine, to, size) + size,

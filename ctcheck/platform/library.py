@@ -106,7 +106,7 @@ _add("terminate", "_ZSt9terminatev", pure=True)
 for _name in _EXCEPTIONS.split():
     _class = f"_ZNSt{len(_name)}{_name}"
     _add("make_exception", f"{_class}C1EPKc {_class}C2EPKc", "to text", keeps=True)
-    _add("succeed", f"{_class}D1Ev {_class}D2Ev", "block")
+    _add("destroy", f"{_class}D1Ev {_class}D2Ev", "block", keeps=True)
     _add("throw_message", f"_ZSt{len(_name) + 8}__throw_{_name}PKc", "text")
 _add("print", "printf", "format")
 _add("print", "fprintf __printf_chk", "stream format")

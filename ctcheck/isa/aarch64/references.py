@@ -8,9 +8,10 @@ from ctcheck.isa.ir import Decoded
 from ctcheck.isa.operations import signed
 
 ANCHOR_REACH = range(-256, 4096)  # GCC reaches a file's variables at these offsets from one address
-SECOND_RESULT = "x1"
 TAKEN_IF_LOW = {"b.lo": True, "b.ls": True, "b.hi": False, "b.hs": False}  # the unsigned branches after `cmp`
 _NEAR_USES = b"\x10\x30\x50\x70\x58\x5c\x9c"  # the top bytes of `adr` and of loads of literals
+_CONDITIONAL = b"\x54\x34\x35\x36\x37\xb4\xb5\xb6\xb7"  # the top bytes of such branches
+_CONDITIONAL_REACH = 1 << 20
 _PAGE = 0x1000
 _LONGEST_FUNCTION = 1 << 18
 
@@ -87,6 +88,11 @@ def branches(code: bytes, start: int, target: int) -> Iterator[int]:
     for at, word in _words(code, b"\x14\x15\x16\x17\x94\x95\x96\x97"):
         if start + at + 4 * signed(word & 0x3FFFFFF, 26) == target:
             yield start + at
+    first = max(target - start - _CONDITIONAL_REACH, 0)
+    for at, word in _words(code[first : max(target - start + _CONDITIONAL_REACH + 4, 0)], _CONDITIONAL):
+        width = 14 if word >> 25 & 0x3F == 0x1B else 19  # a test of one bit has the shorter reach
+        if start + first + at + 4 * signed(word >> 5 & (1 << width) - 1, width) == target:
+            yield start + first + at
 
 
 def named_addresses(instruction: Decoded) -> list[int]:

@@ -9,7 +9,6 @@ from ctcheck.isa.riscv import decoding
 from ctcheck.isa.riscv.decoding import AUIPC, BRANCH, IMMEDIATE, JAL, LOAD, LUI, STORE
 
 ANCHOR_REACH = range(-2048, 2048)  # GCC reaches a file's variables at these offsets from one address
-SECOND_RESULT = "a1"
 TAKEN_IF_LOW: dict[str, bool] = {}  # no branch depends on an earlier comparison
 _GLOBAL_POINTER = 3
 

@@ -6,7 +6,6 @@ from ctcheck.isa.ir import Decoded
 from ctcheck.isa.operations import signed
 
 ANCHOR_REACH = range(-4096, 4096)  # GCC reaches a file's variables at these offsets from one address
-SECOND_RESULT = "r1"
 TAKEN_IF_LOW: dict[str, bool] = {}  # none is used, since an `it` block may skip the comparison
 
 

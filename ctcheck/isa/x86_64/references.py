@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from ctcheck.isa.ir import Decoded
 
 ANCHOR_REACH = range(64)  # compilers name each variable by its own address, but one store may cover several
-SECOND_RESULT = "rdx"
 TAKEN_IF_LOW = {"jb": True, "jbe": True, "ja": False, "jae": False}  # the unsigned branches after `cmp`
 _LEA, _LOAD, _CALL_AND_JUMP = 0x8D, 0x8B, (b"\xff\x15", b"\xff\x25")
 _EVEX = b"\x62"

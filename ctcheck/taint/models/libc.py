@@ -198,6 +198,11 @@ def _make_exception(call: Call) -> None:
     call.access.fill(call.state, call.result, 2 * call.context.layout.word, anything(64, pointer=True))
 
 
+def _destroy(call: Call) -> None:
+    """On 32-bit Arm and Apple's AArch64, a destructor returns its object. Elsewhere nothing reads its result."""
+    call.result = call.argument("block")
+
+
 def _catch(call: Call) -> None:
     """Nothing says which object or pointer was thrown. It may be any, and may depend on a secret."""
     call.result = anything(64, secret=True, pointer=True)
@@ -391,6 +396,7 @@ _EFFECTS: dict[str, Model] = {
     "throw_object": _throw_object,
     "throw_message": _throw_message,
     "make_exception": _make_exception,
+    "destroy": _destroy,
     "catch": _catch,
     "end_catch": _end_catch,
     "print": _print,

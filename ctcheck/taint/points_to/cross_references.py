@@ -1,6 +1,7 @@
 """Where a binary's code mentions an address."""
 
 import importlib
+import re
 from collections.abc import Iterable
 
 from ctcheck.binary.image import Image, Section
@@ -36,6 +37,39 @@ class CrossReferences(References):
         code, offsets = list(self.code(subject)), range(targets.start - header, targets.stop - header)
         takers = {site for part in code for site in self.machine.uses(*part, range(header, header + 1), False)}
         return takers, {site for part in code if takers for site in self.machine.uses(*part, offsets, True)}
+
+    def _data_beside(self, subject: int) -> list[Section]:
+        sections = (section for unit in self._units(subject) for section in unit.sections())
+        return [section for section in sections if not section.executable and section.role != "loader"]
+
+    def is_held_in_part(self, subject: int) -> bool:
+        """Whether data in an object refers to its section by anything but a whole address, such as a distance."""
+        group, data = self._image.group_of(subject), self._data_beside(subject)
+        patches = (
+            patch for each in data if not self.is_linked(each.start) for patch in each.patches(each.start, each.end)
+        )
+        return any(
+            patch.group == group and not (patch.is_address and patch.end - patch.start == self._image.word_bytes)
+            for patch in patches
+        )
+
+    def is_held_unaligned(self, targets: range, subject: int) -> bool:
+        """Whether data with fixed addresses has one of `targets` in any four bytes that start no holder."""
+        if not self._image.fixed_addresses or self._image.is_go:
+            return False
+        known = {holder.address for holder in self.holders(targets, subject)}
+        uppers = range(targets.start >> 16, (targets.stop >> 16) + 1)
+        pattern = b"(?=..(?:%b))" % b"|".join(re.escape((upper & 0xFFFF).to_bytes(2, "little")) for upper in uppers)
+        for section in self._data_beside(subject):
+            content = section.read(section.start, len(section.stored))
+            for at in (match.start() for match in re.finditer(pattern, content, re.S)):
+                above = targets.start & -(1 << 32)
+                if (
+                    above + int.from_bytes(content[at : at + 4], "little") in targets
+                    and section.start + at not in known
+                ):
+                    return True
+        return False
 
     def stub_starts(self, site: int) -> range:
         """Where the stub around an address may begin."""

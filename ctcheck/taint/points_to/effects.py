@@ -1,6 +1,10 @@
-"""What each instruction does to the words that a function holds, and what it adds to the summary."""
+"""What each instruction does to the words that a function holds, and what it adds to the summary.
+
+An operation that does not hand a term on to its result must lose it, unless it keeps too few of its bits.
+"""
 
 import itertools
+import math
 from collections.abc import Iterable
 from typing import Literal
 
@@ -9,23 +13,25 @@ from ctcheck.isa.operations import OPERATIONS, evaluate, mask, signed
 from ctcheck.taint import tuning
 from ctcheck.taint.points_to.functions import Functions
 from ctcheck.taint.points_to.indices import NARROWING, index_from
+from ctcheck.taint.points_to.registers import saved
 from ctcheck.taint.points_to.terms import (
     ANY,
     NO_POINTERS,
     NULL,
+    ON_STACK,
     OTHER,
     Store,
     Summary,
     Term,
     Word,
     bounded,
+    strays,
     sums,
 )
 
 Lanes = tuple[Word, ...]
 # By register or by offset in the frame. What is missing holds `ANY`. A mark holds `ALWAYS` if it is true on every
-# path: an address says that its word is written, a slot that it has been read since, and `PRIVATE` that no other code
-# knows an address in the frame.
+# path: an address says that its word is written, and `PRIVATE` that no other code knows an address in the frame.
 State = dict[str | int | Term, Lanes]
 
 ALWAYS: Lanes = (frozenset((NULL,)),)
@@ -35,7 +41,7 @@ _KEEP_NO_BITS = ("equal", "less", "less_signed", "carry", "borrow", "add_overflo
 _LARGEST_ALIGNMENT = 1 << 7
 _LEAST_ADDRESS = 1 << 16
 _FARTHEST_BASE = 1 << 20  # from a program with fixed addresses, of a constant that is moved into a register
-_MAY_BE_LOCAL = ("load", "result", "second", "other")  # a pointer that may have come from the frame
+_MAY_BE_LOCAL = ("load", "result", "left", "other")  # a pointer that may have come from the frame
 _TAG = 0x9E3779B97F4A7C15  # its multiples mark the lanes that a move takes
 
 
@@ -53,8 +59,8 @@ def is_exposed(state: State) -> bool:
     return state.get(PRIVATE) != ALWAYS
 
 
-class TooLongError(Exception):
-    """A function's summary did not settle within the budget."""
+class NoSummaryError(Exception):
+    """A function has bytes that cannot be decoded, or its summary did not settle within the budget."""
 
 
 class Effects:
@@ -64,16 +70,26 @@ class Effects:
         self.summary = Summary._make(set() for _ in Summary._fields)
         self._steps = 0
         self._labels: set[int] = set()  # the addresses inside the function that it takes
-        self._written: dict[int, Word] = {}
-        self._read: set[int] = set()
+        ops = [op for each in functions.code_of(extent.start) for op in functions.lifted(each)[1]]
+        kept = saved(ops).intersection(self._arch.convention.callee_saved)
+        self._saves = {Term("argument", 0, number) for number, name in enumerate(functions.registers) if name in kept}
         self._table: tuple[Decoded, State, Term, int] | None = None  # the last indexed load of constants
         self._entry: Word | None = None  # what that load is made to give
         self._here = extent.start
         self._is_relocated = False  # the instruction there holds a part of an address
 
+    def _lose(self, *words: Iterable[Term]) -> None:
+        """The function itself goes on with these, in a way that is not followed."""
+        self.summary.lost.update(strays(itertools.chain(*words)))
+
+    def _in_frame(self, state: State, lowest: float = -math.inf) -> Word:
+        """What its slots hold from an offset upwards, but for the registers that it saves for its caller."""
+        slots = (lanes[0] for key, lanes in state.items() if isinstance(key, int) and key >= lowest)
+        return ANY.union(*slots) - self._saves
+
     def _lose_frame(self, state: State) -> None:
         """Any slot may have been read: a pointer does not say where its variable begins or ends."""
-        self.summary.lost.update(*(lanes[0] for key, lanes in state.items() if isinstance(key, int)))
+        self.summary.lost.update(self._in_frame(state), [ON_STACK])
 
     def _disturb_frame(self, state: State) -> None:
         """Any may have been written too."""
@@ -84,7 +100,7 @@ class Effects:
     def _step(self, instruction: Decoded, state: State) -> Meaning:
         self._steps += 1
         if self._steps > tuning.MOST_SUMMARY_STEPS:
-            raise TooLongError
+            raise NoSummaryError
         self._here = instruction.address
         meaning, ops, self._is_relocated = self._functions.lifted(instruction)
         for op in ops:
@@ -145,6 +161,8 @@ class Effects:
                 for at in range(0, width, self._bits)
             )
             state[out] = tuple(lanes)
+            if self._entry is None and sum(place.kind == "address" for place in places) > 1:
+                self._table = None  # it may be one of several
             if state[out] == (ANY,) and (index := index_from(op, [ANY], self._bits)):
                 state[out] = (index,)
         elif kind in ("store", "store_masked"):
@@ -167,6 +185,8 @@ class Effects:
             if self._is_displacement(op, instruction):
                 state[out] = (state[out][0] | {Term("address", signed(int(args[1]), self._bits)).indexed()},)
         else:
+            if width > 1 and kind != "touch":
+                self._mangle(op, [state[arg] for arg in args if arg in state and isinstance(arg, str)])
             state.pop(out, None)
         if out in state and max(map(len, state[out])) > 1:
             state[out] = tuple(bounded(word, self.summary.lost) for word in state[out])
@@ -198,27 +218,32 @@ class Effects:
             self._lose_frame(state)
         if place.kind in NO_POINTERS:
             return ANY
-        is_misaligned = place.kind == "stack" and place.offset % self._bytes
-        if width < self._bits or is_misaligned:  # a pointer may be copied piece by piece
-            slots = (
-                state.get(at, (ANY,))[0]
-                for at in range(place.offset & -self._bytes, place.offset + width // 8, self._bytes)
-            )
-            self.summary.lost.update(*(slots if place.kind == "stack" else [[Term("load", 0, place)]]))
-            if place.kind == "stack" and not place.exact:
-                self._lose_frame(state)
-            return ANY
         if place.kind == "stack":
-            if not place.exact:
-                self._lose_frame(state)
-                return ANY
-            self._read.add(place.offset)
-            state[place] = ALWAYS
-            return state.get(place.offset, (ANY,))[0]
+            return self._load_slot(state, place, width)
+        if width < self._bits:  # a pointer may be copied piece by piece
+            self.summary.lost.add(Term("load", 0, place))
+            return ANY | {Term("distance", 0, place.detail)} if place.kind == "address" and width == 32 else ANY
         if place.depth == tuning.DEEPEST_LOAD:
             self.summary.lost.add(place)
             return ANY
         return frozenset((Term("load", 0, place),))
+
+    def _load_slot(self, state: State, place: Term, width: int) -> Word:
+        if not place.exact:
+            self._lose_frame(state)
+            if not all(term.exact for term in self._word(state, self._arch.stack_pointer)):  # it may be a spill
+                self._lose(self._in_frame(state))
+            return ANY
+        offsets = self._slots(place.offset, min(width, self._bits) // 8)
+        word = frozenset().union(*(state.get(at, (ANY,))[0] for at in offsets))
+        word |= {ON_STACK} if offsets[-1] >= self._arch.convention.stack_arguments else set()
+        if width >= self._bits and len(offsets) == 1:
+            return word
+        self._lose(word)
+        return ANY
+
+    def _slots(self, offset: int, size: int) -> range:
+        return range(offset & -self._bytes, offset + size, self._bytes)
 
     def _store(self, state: State, store: Store, certain: bool) -> None:
         place, size, value = store
@@ -230,17 +255,13 @@ class Effects:
             if certain and size == self._bytes and place.address:
                 state[Term("address", place.address)] = ALWAYS
         elif not place.exact:
-            self.summary.lost.update(value)
+            self._lose(value - self._saves)
             self._disturb_frame(state)
-        else:
-            self._written[place.offset] = self._written.get(place.offset, ANY) | value
-            state.pop(place, None)
-            self.summary.lost.update(value if size < self._bytes else ())
-            old = state.get(place.offset, (ANY,))[0]
-            for overlapped in range(place.offset - self._bytes + 1, place.offset + size):
-                state.pop(overlapped, None)
-            if size == self._bytes:
-                state[place.offset] = (value if certain else value | old,)
+        elif size == self._bytes and not place.offset % size:
+            state[place.offset] = (value if certain else value | state.get(place.offset, (ANY,))[0],)
+        else:  # the rest of each slot stays
+            self._lose(value)
+            state |= {at: (state[at][0] | ANY,) for at in self._slots(place.offset, size) if at in state}
 
     def _compute(self, op: Op, args: list[Lanes]) -> Lanes:
         kind, width, _, _, lane = op
@@ -252,6 +273,10 @@ class Effects:
         if not lane and width <= self._bits and (index := index_from(op, [lanes[0] for lanes in args], self._bits)):
             self._mangle(op, [] if is_alignment else args)
             return (index,)
+        if kind in ("sign_extend", "copy") and (distances := {t for t in args[0][0] if t.kind == "distance"}):
+            others = (args[0][0] - distances or ANY, *args[0][1:])
+            first, *rest = self._compute(op, [others, *args[1:]])
+            return (first | distances, *rest)
         if kind in _MOVES and width >= self._bits:
             return self._move(op, args)
         if kind == "copy" and width == 32 and self._functions.references.absolute:
@@ -274,17 +299,16 @@ class Effects:
     def _mangle(self, op: Op, args: list[Lanes]) -> None:
         """Code could put an address together again from the result, and that would not be seen."""
         if op.kind not in _KEEP_NO_BITS:
-            self.summary.lost.update(
-                term for lanes in args for word in lanes for term in word if term.kind not in NO_POINTERS
-            )
+            self._lose(*itertools.chain(*args))
 
     def _move(self, op: Op, args: list[Lanes]) -> Lanes:
         """Run the operation on marks, to see which lanes it moves whole."""
         if op.kind == "copy":
             return args[0][: op.width // self._bits]
         data = 2 if op.kind == "insert" else 1
+        padded = [(*lanes, *[ANY] * 16)[:16] for lanes in args[:data]]
         words = {
-            _TAG * (16 * n + i + 1) & mask(self._bits): word for n in range(data) for i, word in enumerate(args[n])
+            _TAG * (16 * n + i + 1) & mask(self._bits): word for n in range(data) for i, word in enumerate(padded[n])
         }
         marked = [
             sum((_TAG * (16 * n + i + 1) & mask(self._bits)) << self._bits * i for i in range(16)) for n in range(data)

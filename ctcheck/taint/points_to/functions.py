@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import NamedTuple
 
 from ctcheck.binary.image import Image, Section, Symbol
 from ctcheck.code.code import code_of
@@ -13,18 +12,11 @@ from ctcheck.isa.operations import mask
 from ctcheck.platform.library import FUNCTIONS, keeps_registers, name_at
 from ctcheck.taint import tuning
 from ctcheck.taint.points_to.cross_references import CrossReferences
-from ctcheck.taint.points_to.terms import Summary
+from ctcheck.taint.points_to.terms import ON_STACK, Summary, Term
 
 ANY_OTHER = "any other"  # among the registers that a function writes, if it may also write the rest
 _LONGEST_FRAGMENT = 128  # instructions
 _STEP = 16  # a shorter function that a search steps over is summarised along with the gap
-
-
-class Inputs(NamedTuple):
-    """Of the registers that hold no usual argument: what a function reads first, and what each callee finds."""
-
-    read: frozenset[str]
-    left: dict[int, frozenset[str]]
 
 
 class Functions:
@@ -36,9 +28,9 @@ class Functions:
         self.references = CrossReferences(image)
         self.summaries: dict[int, Summary] = {}
         self.meant: dict[tuple[int, int], set[Section] | None] = {}  # as `provenance` has found
-        self.overwritten: dict[int, frozenset[str]] = {}  # these two as `registers` has found
-        self.inputs: dict[int, Inputs] = {}
-        self.callers: dict[int, tuple[set[int], bool]] = {}  # as `callers` has found
+        self.overwritten: dict[int, frozenset[str]] = {}  # as `registers` has found
+        self.callers: dict[int, tuple[set[int], bool]] = {}  # these two as `callers` has found
+        self.read_by_pointer: dict[tuple[int, str], bool] = {}
         self.never_returns = cache(self._never_returns)
         self.takers: dict[int, dict[int, list[int] | None]] = {}  # by group, as `takers` has found
         self.users = cache(self._users)
@@ -48,6 +40,12 @@ class Functions:
         self.arch = self.code.arch
         convention = self.arch.convention
         self.arguments = tuple(dict.fromkeys((*convention.arguments, convention.result_pointer)))
+        results = (convention.result, *convention.further_results)
+        general = () if is_trusting else self.arch.dwarf_registers.values()
+        others = (name for name in general if name not in (self.arch.stack_pointer, self.arch.link_register))
+        # Those that are followed into a callee and back. Each goes by its place here.
+        self.registers = tuple(dict.fromkeys((*self.arguments, *results, *others)))
+        self.result = self.registers.index(convention.result)
         self.fragment = cache(self._find_fragment)
         self.is_called = cache(self._is_called)
         self.code_of = cache(self._decode)
@@ -57,6 +55,10 @@ class Functions:
         self._side_entries = cache(self._find_side_entries)
         self._every_register = frozenset(self.arch.registers)
         self._written: dict[int, frozenset[str]] = {}
+
+    def argument(self, number: int) -> Term:
+        """What a callee calls the one of `Call.arguments` that has this number."""
+        return Term("argument", 0, number) if number < len(self.registers) else ON_STACK
 
     def _lift(self, instruction: Decoded) -> tuple[Meaning, list[Op], bool]:
         """Its meaning, the operations that set no flag, and whether it holds a part of an address."""
@@ -83,6 +85,11 @@ class Functions:
             start = function.address if function else before.address + before.size if before else section.start
             self._gaps.append(gap := range(start, after.address if after else section.end))
         return gap
+
+    def is_measured(self, address: int) -> bool:
+        """Whether its extent is that of one function."""
+        function = self.image.function_at(address)
+        return function is not None and function.size > 0
 
     def _next_function(self, addresses: range, current: Symbol | None) -> Symbol | None:
         return next((found for found in map(self.image.function_at, addresses) if found and found != current), None)
@@ -209,7 +216,8 @@ class Functions:
             )
             flows = list(map(self.arch.flow, own))
             for flow, target in flows:
-                if target and target not in extent and self.has_code(target) and self.extent(target).start != target:
+                is_entry = target and (flow == "call" or target not in extent)
+                if target and is_entry and self.has_code(target) and self.extent(target).start != target:
                     found[self.extent(target).start].add(target if flow == "call" else function)
             if flows and flows[-1][0] in ("next", "branch"):
                 following = (each for each in self.code.run_from(extent.stop) if "nop" not in each.mnemonic)

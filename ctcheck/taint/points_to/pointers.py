@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from ctcheck.taint import tuning
 from ctcheck.taint.points_to.callers import callers_of, initialises
-from ctcheck.taint.points_to.effects import TooLongError
+from ctcheck.taint.points_to.effects import NoSummaryError
 from ctcheck.taint.points_to.functions import Functions
 from ctcheck.taint.points_to.summary import summary_of
 from ctcheck.taint.points_to.terms import NULL, Term
-from ctcheck.taint.points_to.writers import Writers
+from ctcheck.taint.points_to.writers import ANY_CODE, OUTSIDE_CODE, Writers
 
 _LARGEST_LEVEL = 1 << 12  # below any address
 
@@ -67,7 +67,7 @@ class Pointers:
             return None
         try:
             writers = Writers(self._functions, address, lambda function, callee: (callee.address,), size)
-        except TooLongError:
+        except NoSummaryError:
             return None
         bounds = [each for each in writers.largest if each is not None]
         if writers.lost or self._functions.is_trusting or writers.exported or None in writers.largest:
@@ -100,7 +100,9 @@ class Pointers:
 
     def _callees(self, function: int, callee: Term) -> tuple[int, ...]:
         found = self._trace(function, callee)
-        return tuple(filter(None, found.targets)) if found.complete else (0,)
+        if not found.complete:
+            return (ANY_CODE,)
+        return *filter(None, found.targets), *[OUTSIDE_CODE] * (found.given or found.exported)
 
     def _find(self, address: int) -> Stored:
         section = self._image.section_at(address)
@@ -113,7 +115,7 @@ class Pointers:
             return initial
         try:
             return self._with_stores(address, initial)
-        except TooLongError:
+        except NoSummaryError:
             return initial._replace(complete=False)
 
     def _with_stores(self, address: int, initial: Stored) -> Stored:
@@ -149,12 +151,14 @@ class Pointers:
         if isinstance(detail, Term):
             places = self._trace(function, detail)
             return _union([places._replace(targets=()), *(self.word(place) for place in places.targets if place)])
+        assert isinstance(detail, int)
         if self._image.is_go:  # its arguments and results are elsewhere
             return _UNBOUNDED
         if kind == "result":
             if not self._image.is_code(detail):
                 return _UNBOUNDED
-            return _union(self._trace(detail, result) for result in summary_of(self._functions, detail).results)
+            results = summary_of(self._functions, detail).results
+            return _union(self._trace(detail, each) for number, each in results if number == self._functions.result)
         callers, through_pointer = callers_of(self._functions, function)
         calls = [(caller, call) for caller in callers for call in summary_of(self._functions, caller).calls]
         passed = [

@@ -8,6 +8,7 @@ the address without making one. That is so in a loop whose first round has a kno
 
 from ctcheck.binary.image import Section
 from ctcheck.isa.ir import Decoded, Meaning, Op
+from ctcheck.taint.points_to.callers import may_use
 from ctcheck.taint.points_to.effects import State
 from ctcheck.taint.points_to.functions import Functions
 from ctcheck.taint.points_to.summary import Summariser, summary_of
@@ -20,9 +21,14 @@ def sections_meant(functions: Functions, function: int, site: int) -> set[Sectio
     """Those that the function can reach by an index from the address that it takes at `site`. None if any."""
     search = _UntilAccess(functions, function, site)
     summary = search.run()
-    terms = summary.handed_on().union(search.unexplained, (each.place for each in summary.stores))
-    if any(term.is_unbounded and search.is_from_site(term) for term in terms):
+    if any(
+        map(search.is_stray, summary.left_behind().union(search.unexplained, (each.place for each in summary.stores)))
+    ):
         return None
+    for call in summary.calls:
+        passed = (number for number, word in enumerate(call.arguments) if any(map(search.is_stray, word)))
+        if any(may_use(functions, function, call, number) for number in passed):
+            return None
     sections = functions.image.sections_beside(function)
     return {each for each in sections for valid in search.valid if valid.start < each.end and each.start < valid.stop}
 
@@ -42,6 +48,9 @@ class _UntilAccess(Summariser):
 
     def is_from_site(self, term: Term) -> bool:
         return term.kind == "address" and term.detail == self._site
+
+    def is_stray(self, term: Term) -> bool:
+        return term.is_unbounded and self.is_from_site(term)
 
     def _is_unreached(self, instruction: Decoded) -> bool:
         return False
@@ -72,13 +81,13 @@ class _UntilAccess(Summariser):
         if op.kind in ("load", "store") and self._entry is None:
             self._show(self._word(state, op.args[0]))
         places = self._word(state, op.args[0]) if op.kind in ("load", "load_masked") else ()
-        if strays := frozenset(term for term in places if term.is_unbounded and self.is_from_site(term)):
+        if strays := frozenset(filter(self.is_stray, places)):
             state[_LOADED] = (strays,)
         super()._apply(op, instruction, state)
 
     def _leave(self, instruction: Decoded, meaning: Meaning, state: State) -> bool:
         if meaning.flow == "call" and isinstance(meaning.target, int) and not self._functions.fragment(meaning.target):
-            for number, argument in enumerate(self._arguments(state)):
+            for number, argument in enumerate(self._arguments(state)[: len(self._functions.arguments)]):
                 if self._is_bounded(argument) and _takes_pointer(self._functions, meaning.target, number):
                     self._show(argument, margin=1)
         ahead = range(instruction.address + 1, self._extent.stop if instruction.address in self._extent else 0)

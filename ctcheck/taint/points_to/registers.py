@@ -1,10 +1,10 @@
-"""The registers that a call reads and overwrites, where that is not what the usual convention says."""
+"""The registers that a function overwrites, those that it only saves, and those that it may read."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from ctcheck.isa.ir import Decoded, Op, Operand
-from ctcheck.platform.library import FUNCTIONS, keeps_registers, name_at
-from ctcheck.taint.points_to.functions import Functions, Inputs
+from ctcheck.platform.library import FUNCTIONS, Function, keeps_registers, name_at
+from ctcheck.taint.points_to.functions import Functions
 
 
 def overwritten(functions: Functions, function: int) -> frozenset[str]:
@@ -38,10 +38,10 @@ def _find_overwritten(functions: Functions, function: int) -> frozenset[str]:
     for callee in sorted(map(functions.behind, callees), key=functions.has_code):
         if not (written >= every or functions.never_returns(callee)):
             written |= overwritten(functions, callee)
-    return every.intersection(written) - _saved(functions, ops)
+    return every.intersection(written) - saved(ops)
 
 
-def _saved(functions: Functions, ops: list[Op]) -> set[Operand]:
+def saved(ops: list[Op]) -> set[Operand]:
     """The registers that the code stores before it writes them, and loads later."""
     stored, written = set[Operand](), set[Operand]()
     for op in ops:
@@ -52,70 +52,64 @@ def _saved(functions: Functions, ops: list[Op]) -> set[Operand]:
     return stored & (loaded | {op.out for op in ops if op.kind == "copy" and op.args[0] in loaded})
 
 
-def unusual_inputs(functions: Functions, function: int) -> frozenset[str]:
-    """The registers that it or its callees read first and that hold no usual argument, such as a static chain."""
-    if functions.fragment(function):  # it is run in place
-        return frozenset()
-    read, seen, pending = set[str](), dict[int, frozenset[str]](), [(function, _unusual(functions))]
-    for callee, left in pending:  # which grows
-        if functions.has_code(callee) and (new := left - seen.get(callee, frozenset())):
-            seen[callee] = new | seen.get(callee, frozenset())
-            if callee not in functions.inputs:
-                functions.inputs[callee] = _find_inputs(functions, callee)
-            read |= new & functions.inputs[callee].read
-            pending += [(each, new & more) for each, more in functions.inputs[callee].left.items()]
-    return frozenset(read)
+def outside_may_read(functions: Functions, known: Function | None, number: int) -> bool:
+    """Whether code outside the binary may use one of `Call.arguments`. It keeps to the usual convention."""
+    if known is None or "format" in known.roles:
+        return number < len(functions.arguments) or number == len(functions.registers)
+    return number < (len(known.roles) or len(functions.arguments))
 
 
-def _unusual(functions: Functions) -> frozenset[str]:
-    arch = functions.arch
-    usual = (*functions.arguments, arch.stack_pointer, arch.thread_pointer, arch.link_register)
-    return frozenset(name for name, width in arch.registers.items() if 1 < width <= 64 and name not in usual)
-
-
-def _find_inputs(functions: Functions, function: int) -> Inputs:
-    """A register that it stores first and loads later is only saved.
-
-    One that saves more than its frame pointer keeps to the usual convention, and so hands no such argument on.
-    """
-    code = {each.address: each for each in functions.code_of(function)}
-    ops = {address: list(_operations(functions, each)) for address, each in code.items()}
-    loaded = {op.out for each in ops.values() for op in each if op.kind == "load"}
-    read, saved, left = set[Operand](), set[Operand](), dict[int, frozenset[str]]()
-    unwritten, pending = {function: _unusual(functions)}, [function]
+def may_read(functions: Functions, function: int, register: str, clean: set[int]) -> bool:
+    """Whether it or a direct callee may use what a register holds on entry. From the `clean` places, nothing does."""
+    seen, pending = set[int](), [function]
     while pending:
-        if (instruction := code.get(address := pending.pop())) is None:
-            callee = functions.behind(address)
-            left[callee] = unwritten[address] | left.get(callee, frozenset())
+        address = pending.pop()
+        if address in seen or address in clean or not functions.has_code(address):
             continue
-        names = unwritten[address]
-        for op in ops[address]:
-            is_saved = op.kind == "store" and op.args[1] in loaded
-            read.update(names.intersection(op.args[: 1 if is_saved else None]))
-            saved.update(names.intersection(op.args[1:2] if is_saved else ()))
-            names -= {op.out}
-        for following in _following(functions, instruction, code.values()):
-            if following not in unwritten or not names <= unwritten[following]:
-                unwritten[following] = names | unwritten.get(following, names)
-                pending.append(following)
-    is_usual = len(saved.intersection(functions.arch.convention.callee_saved)) > 1
-    return Inputs(frozenset(map(str, read)), {} if is_usual else left)
+        seen.add(address)
+        if (instruction := functions.code.instruction_at(address)) is None:
+            continue  # such as constants after a call that does not return
+        meaning = functions.arch.lift(instruction)
+        if meaning.flow == "unsupported" or meaning.target == register:
+            return True
+        for op in meaning.ops:
+            if register in op.args and not _is_save(functions, address, op, register):
+                return True
+            if op.out == register:
+                break
+        else:
+            pending += _following(functions, instruction, register)
+    clean |= seen
+    return False
 
 
-def _operations(functions: Functions, instruction: Decoded) -> Iterator[Op]:
-    """With those of the outlined code that it goes to."""
-    target = functions.arch.flow(instruction)[1]
-    for each in (instruction, *(functions.fragment(target) if target else ())):
-        yield from functions.arch.lift(each).ops
+def _is_save(functions: Functions, address: int, op: Op, register: str) -> bool:
+    if op.kind != "store" or op.args[0] == register or register not in functions.arch.convention.callee_saved:
+        return False
+    code = (
+        each
+        for each in functions.code_of(functions.extent(address).start)
+        if register in each.operands or not each.operands
+    )
+    return register in saved([op, *(op for each in code for op in functions.arch.lift(each).ops)])
 
 
-def _following(functions: Functions, instruction: Decoded, code: Iterable[Decoded]) -> Iterator[int]:
-    """Where it may go, a callee included. A computed jump may lead to whatever follows another jump or a return."""
+def _following(functions: Functions, instruction: Decoded, register: str) -> Iterator[int]:
+    """Where it may take a register's value. A computed jump may lead to whatever follows another jump or a return."""
     flow, target = functions.arch.flow(instruction)
-    yield from functions.code.successors(instruction)
+    extent = functions.extent(instruction.address)
     if flow == "call":
         landing = functions.image.landing(instruction.address)
-        callee = functions.arch.flow(part[-1])[1] if target and (part := functions.fragment(target)) else target
+        callee = functions.behind(target or 0)
+        is_scratch = register not in functions.arch.convention.callee_saved
+        if callee and not functions.has_code(callee) and is_scratch and register in overwritten(functions, callee):
+            return
         yield from filter(None, (callee, landing and landing.pad))
+        if (after := instruction.address + instruction.size) in extent:
+            yield after
     elif flow == "jump" and target is None:
-        yield from (each.address + each.size for each in code if functions.arch.flow(each)[0] in ("jump", "return"))
+        code = functions.code_of(extent.start)
+        ends = (each.address + each.size for each in code if functions.arch.flow(each)[0] in ("jump", "return"))
+        yield from (end for end in ends if end in extent)
+    else:
+        yield from map(functions.behind, functions.code.successors(instruction))

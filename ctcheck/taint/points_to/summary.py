@@ -6,14 +6,15 @@ from collections.abc import Iterator
 
 from ctcheck.isa.ir import Decoded, Meaning, Op, Operand
 from ctcheck.taint.points_to.cross_references import WIDEST_ACCESS
-from ctcheck.taint.points_to.effects import ALWAYS, PRIVATE, Effects, Lanes, State, expose, is_exposed
+from ctcheck.taint.points_to.effects import ALWAYS, PRIVATE, Effects, Lanes, NoSummaryError, State, expose, is_exposed
 from ctcheck.taint.points_to.functions import ANY_OTHER, Functions
 from ctcheck.taint.points_to.indices import compared
-from ctcheck.taint.points_to.registers import overwritten, unusual_inputs
+from ctcheck.taint.points_to.registers import overwritten
 from ctcheck.taint.points_to.terms import (
     ANY,
     NO_POINTERS,
     NULL,
+    ON_STACK,
     OTHER,
     Call,
     Store,
@@ -45,7 +46,7 @@ class Summariser(Effects):
         self._is_private = is_private
         self._code: dict[int, Decoded] = {}
         self._parts = [extent]
-        self._decode(extent.start, len(extent))
+        self._decode_all(extent)
         self._joins = {self._arch.flow(instruction)[1] for instruction in self._code.values()}
         self._states: dict[int, State] = {}
         self._unknown_jumps: set[bool] = set()  # for each, whether its target was computed and not just loaded
@@ -55,32 +56,48 @@ class Summariser(Effects):
         self._switches: dict[object, list[int]] = {}
         self._tail_calls: set[int] = set()  # the jumps whose tables lead to functions
         self._pads: set[int] = set()
+        special = (self._arch.stack_pointer, self._arch.link_register, self._arch.thread_pointer)
+        general = () if not functions.is_trusting else self._arch.dwarf_registers.values()
+        self._unfollowed = self._arch.registers.keys() - {*functions.registers, *special, *general}
 
     def run(self) -> Summary:
-        arguments = enumerate(self._functions.arguments)
-        entry: State = {name: (frozenset((Term("argument", 0, number),)),) for number, name in arguments}
+        registers = enumerate(self._functions.registers)
+        entry: State = {name: (frozenset((Term("argument", 0, number),)),) for number, name in registers}
         entry[self._arch.stack_pointer] = _ENTRY_STACK
         entry[PRIVATE] = ALWAYS if self._is_private else (ANY,)
         self._go(self._extent.start, entry)
         self._drain()
+        for address in self._other_entries():
+            self._go(address, {self._arch.stack_pointer: _ENTRY_STACK})
+            self._drain()
         # Landing pads and the cases of a switch that was not understood go on from any call or computed jump.
-        function = self._image.function_at(self._extent.start)
-        is_measured = function is not None and function.size > 0
         resumed: State | None = None
         targets: set[int] = set()
         while (resumed, targets) != (self._states.get(_ELSEWHERE, {}), self._unknown_targets()):
             resumed, targets = self._states.get(_ELSEWHERE, {}), self._unknown_targets()
             for address, instruction in [each for each in self._code.items() if self._is_own(each[0])]:
-                is_unreached = self._is_unreached(instruction)
-                if address in self.summary.resumed or address in targets or is_unreached:
+                if address in self.summary.resumed or address in targets or self._is_unreached(instruction):
                     self.summary.resumed.add(address)
                     self._go(address, resumed)
-                    if is_unreached and not is_measured:  # another function may start here
-                        self._go(address, {})
                     self._drain()
-        # A slot that the function never reads is there for another: it is an argument on the stack.
-        self.summary.lost.update(*(word for offset, word in self._written.items() if offset not in self._read))
         return self.summary
+
+    def _other_entries(self) -> list[int]:
+        """Where other functions may start, if nothing says where this one ends, or if data points into it."""
+        code = [each for each in self._functions.code_of(self._extent.start) if "nop" not in each.mnemonic]
+        if not self._functions.is_measured(self._extent.start):
+            ends = ("jump", "return", "trap")
+            pairs = itertools.pairwise(code)
+            return [
+                each.address for last, each in pairs if self._arch.flow(last)[0] in ends or self._is_unreached(each)
+            ]
+        if self._unknown_jumps or self._switches:
+            return []
+        return [content - content % (self._arch.code_mark + 1) for content in self._held_labels()]
+
+    def _held_labels(self) -> list[int]:
+        inside = range(self._extent.start + self._arch.code_mark + 1, self._extent.stop)
+        return [holder.content for holder in self._functions.references.holders(inside, self._extent.start)]
 
     def _is_unreached(self, instruction: Decoded) -> bool:
         return instruction.address not in self._reached and "nop" not in instruction.mnemonic
@@ -89,9 +106,19 @@ class Summariser(Effects):
         """Where in the function unwinding, and the jumps that are not understood, may lead."""
         if True in self._unknown_jumps:
             return set(self._code)
-        inside = range(self._extent.start + 1, self._extent.stop)
-        holders = self._functions.references.holders(inside, self._extent.start) if self._unknown_jumps else ()
-        return {holder.content for holder in holders}.union(self._labels if self._unknown_jumps else (), self._pads)
+        return self._pads.union(*((self._held_labels(), self._labels) if self._unknown_jumps else ()))
+
+    def _decode_all(self, part: range) -> None:
+        self._decode(part.start, len(part))
+        end = max(
+            (each.address + each.size for each in self._code.values() if each.address in part), default=part.start
+        )
+        if end < part.stop and self._image.run_around(end)[0] and not self._is_padding(range(end, part.stop)):
+            raise NoSummaryError
+
+    def _is_padding(self, addresses: range) -> bool:
+        section = self._image.section_at(addresses.start)
+        return section is not None and not any(section.read(addresses.start, len(addresses)))
 
     def _decode(self, start: int, size: int) -> None:
         self._code |= {found.address: found for found in self._functions.code.instructions_in(start, size)}
@@ -103,7 +130,7 @@ class Summariser(Effects):
         """A jump may lead to a part of the function that the compiler has moved away, since it seldom runs."""
         if not self._is_own(address) and self._image.role_at(address) != "stubs":
             self._parts.append(part := self._functions.extent(address))
-            self._decode(part.start, len(part))
+            self._decode_all(part)
             self._joins.update(self._arch.flow(instruction)[1] for instruction in self._code.values())
 
     def _drain(self) -> None:
@@ -132,6 +159,7 @@ class Summariser(Effects):
             if address not in self._code:
                 self._decode(address, 1)
             if (instruction := self._code.get(address)) is None:
+                self._lose(*itertools.chain(*state.values()))
                 return
             self._reached.add(address)
             meaning = self._step(instruction, state)
@@ -193,6 +221,8 @@ class Summariser(Effects):
                 after = dict(state)
                 self._call(after, self._callees(state, target))
                 self._exit(after)
+            elif isinstance(target, int) and target not in self._extent and self._is_function(target):
+                self.summary.calls.add(Call(Term("address", target, target), self._arguments(state)))
             state |= self._shown(instruction, state, False)
         return flow in ("next", "branch")
 
@@ -213,14 +243,15 @@ class Summariser(Effects):
             return {}
         register, index = self._comparison
         word = self._word(state, register)
-        if any(term.kind not in ("other", "argument", "load", "result") for term in word):
+        if any(term.kind not in ("other", "argument", "load", "result", "left", "distance") for term in word):
             return {}
         self.summary.lost.update(word)
         return {register: (index,)}
 
     def _do_anything(self, instruction: Decoded, state: State) -> None:
         """An instruction with no meaning may use any register, and write at any distance from it."""
-        self.summary.lost.update(term.plus(0).indexed() for word in itertools.chain(*state.values()) for term in word)
+        registers = (lanes for key, lanes in state.items() if isinstance(key, str))
+        self._lose(*itertools.chain(*registers), self._in_frame(state))
         for address in self._functions.references.machine.named_addresses(instruction):
             place = Term("address", address, address)
             self.summary.stores.add(Store(place, WIDEST_ACCESS, ANY))
@@ -245,16 +276,24 @@ class Summariser(Effects):
             self._pop_return_address(call, state)
             self._go(_ELSEWHERE, state)
 
-    def _lose_vectors(self, state: State) -> None:
-        """Arguments and results in vector registers are not followed."""
-        vectors = (state.get(name, ()) for name in self._arch.convention.vector_arguments)
-        self.summary.lost.update(*itertools.chain(*vectors))
+    def _lose_other_registers(self, state: State) -> None:
+        """Arguments and results in these, such as vectors, are not followed."""
+        others = (lanes for name, lanes in state.items() if name in self._unfollowed)
+        self.summary.lost.update(*itertools.chain(*others))
 
     def _exit(self, state: State) -> None:
-        self._lose_vectors(state)
+        """A caller may read any register. It still has its own value of one that it does not take to be overwritten."""
+        self._lose_other_registers(state)
         self._lose_for_go(state)
-        self.summary.results.update(self._word(state, self._arch.convention.result))
-        self.summary.second_results.update(self._word(state, self._functions.references.machine.SECOND_RESULT))
+        self.summary.lost.update(self._in_frame(state, lowest=0))
+        gone = overwritten(self._functions, self._extent.start)
+        for number, name in enumerate(self._functions.registers):
+            word, own = self._word(state, name), Term("argument", 0, number)
+            if name in self._arch.convention.callee_saved:
+                self.summary.lost.update(word - {own})
+            else:
+                is_kept = name not in gone and number != self._functions.result
+                self.summary.results.update((number, term) for term in word if not (is_kept and term == own))
         marks = (key.address for key, lanes in state.items() if isinstance(key, Term) and lanes == ALWAYS)
         self.summary.exits.add(frozenset(filter(None, marks)))
 
@@ -278,7 +317,10 @@ class Summariser(Effects):
             return
         load, before, (_, table, _, _), size = self._table
         section = self._image.section_at(table)
-        for place in range(table, min(table + _MOST_CASES * size, section.end), size) if section else ():
+        for place in range(table, section.end, size) if section else ():
+            if place == table + _MOST_CASES * size:
+                self._unknown_jumps.add(True)
+                return
             state, instruction = dict(before), load
             self._entry = self._constant_at(place, size)
             while (meaning := self._step(instruction, state)) and instruction != jump:
@@ -312,26 +354,35 @@ class Summariser(Effects):
         return frozenset(term if at == term.address else Term("address", at, at) for term, at in behind.items())
 
     def _arguments(self, state: State) -> tuple[Word, ...]:
-        return tuple(self._word(state, name) for name in self._functions.arguments)
+        pointer, *others = self._word(state, self._arch.stack_pointer)
+        is_known = pointer.kind == "stack" and pointer.exact and not others
+        frame = self._in_frame(state, pointer.offset) if is_known else self._in_frame(state)
+        frame |= set() if is_known and pointer.offset < 0 else {ON_STACK}  # a tail call hands on its own
+        return *(self._word(state, name) for name in self._functions.registers), frame
+
+    def _is_frame_pointer(self, state: State, number: int, term: Term) -> bool:
+        """Whether a register only points to where its own value is saved."""
+        own = Term("argument", 0, number)
+        return term.kind == "stack" and own in self._saves and own in state.get(term.offset, (ANY,))[0]
 
     def _call(self, state: State, callees: Word) -> None:
         convention = self._arch.convention
         arguments = self._arguments(state)
-        self._lose_stack_arguments(state)
         self.summary.calls.update(Call(callee, arguments) for callee in callees)
         self._lose_for_go(state)
-        unusual = (name for callee in callees for name in unusual_inputs(self._functions, callee.address))
-        self.summary.lost.update(*(self._word(state, name) for name in unusual))
-        self._lose_vectors(state)
+        self._lose_other_registers(state)
         if any(self._functions.name_of(callee.address).lstrip("_") in _RETURN_TWICE for callee in callees):
             self.summary.lost.add(Term("stack"))  # the frame may have changed by then
-        expose(state, itertools.chain(*arguments))
+        passed = ((number, term) for number, word in enumerate(arguments) for term in word if term.kind == "stack")
+        expose(state, (term for number, term in passed if not self._is_frame_pointer(state, number, term)))
         if is_exposed(state):
             self._disturb_frame(state)
         written = frozenset().union(*(self._functions.clobbers(callee.address) for callee in callees))
         kept = () if self._image.is_go else convention.callee_saved
         changed = self._arch.registers.keys() if ANY_OTHER in written else written
         gone = written.intersection(*(overwritten(self._functions, callee.address) for callee in callees))
+        if not all(callee.address for callee in callees):  # it may be one that saves its arguments too
+            gone &= {convention.result}
         for name in (state.keys() & changed).difference(kept, [self._arch.stack_pointer]):
             if name in gone:
                 del state[name]
@@ -340,14 +391,7 @@ class Summariser(Effects):
         if convention.result in changed:
             results = (Term("result", 0, callee.address) if callee.address else OTHER for callee in callees)
             state[convention.result] = (frozenset(results).union(*state.get(convention.result, ())),)
-        if (second := self._functions.references.machine.SECOND_RESULT) in changed:
-            seconds = (Term("second", 0, callee.address) for callee in callees if callee.address)
-            state[second] = (ANY.union(seconds, *state.get(second, ())),)
-
-    def _lose_stack_arguments(self, state: State) -> None:
-        """A slot that is read elsewhere may be an argument here, if it has just been written."""
-        for pointer in self._word(state, self._arch.stack_pointer):
-            offset = pointer.offset + self._arch.convention.stack_arguments
-            while pointer.kind == "stack" and offset in self._written and state.get(Term("stack", offset)) != ALWAYS:
-                self.summary.lost.update(state.get(offset, (ANY,))[0])
-                offset += self._bytes
+        own = [callee.address for callee in callees if self._functions.has_code(callee.address)]
+        for number, name in enumerate(self._functions.registers) if own else ():
+            if name in changed and name not in kept and number != self._functions.result:
+                state[name] = (self._word(state, name).union(Term("left", 0, (each, number)) for each in own),)

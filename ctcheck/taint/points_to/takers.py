@@ -26,6 +26,8 @@ def _plain_uses(functions: Functions, site: int) -> list[int] | None:
     found: list[int] = []
     for number, instruction in enumerate(functions.code.run_from(site)):
         meaning, ops, _ = functions.lifted(instruction)
+        if meaning.flow == "unsupported":
+            return None
         for kind, width, out, args, _ in ops:
             used = [held[arg] for arg in args if isinstance(arg, str) and arg in held]
             held.pop(out, None)

@@ -7,10 +7,13 @@ from ctcheck.taint.points_to.terms import Term
 
 
 def named_variable(functions: Functions, word: int, size: int) -> range | None:
-    symbol = functions.image.symbol_at(word)
-    if symbol and symbol.address + symbol.size >= word + size:
-        return range(symbol.address, symbol.address + symbol.size)
-    return None
+    """One symbol may lie inside another."""
+    symbol, section = functions.image.symbol_at(word), functions.image.section_at(word)
+    if not (section and symbol and symbol.address + symbol.size >= word + size):
+        return None
+    around = [range(symbol.address, symbol.address + symbol.size)]
+    around += (each for each in functions.references.variables_in(section) if word in each)
+    return range(min(each.start for each in around), max(each.stop for each in around))
 
 
 def unnamed_variable(functions: Functions, section: Section, word: int) -> range:

@@ -12,26 +12,33 @@ from typing import Literal, NamedTuple
 from ctcheck.code.addresses import LOWEST_ADDRESS
 from ctcheck.platform.library import FUNCTIONS
 from ctcheck.taint import tuning
-from ctcheck.taint.points_to.callers import callers_of
+from ctcheck.taint.points_to.callers import callers_of, may_pass_by_pointer
 from ctcheck.taint.points_to.functions import Functions
 from ctcheck.taint.points_to.indices import largest
 from ctcheck.taint.points_to.provenance import sections_meant
+from ctcheck.taint.points_to.registers import outside_may_read
 from ctcheck.taint.points_to.summary import summary_of
 from ctcheck.taint.points_to.takers import may_reach
 from ctcheck.taint.points_to.terms import ANY, Call, Store, Term, Word
 from ctcheck.taint.points_to.variables import named_variable, unnamed_variable
 
+ANY_CODE, OUTSIDE_CODE = 0, -1  # in place of a callee. Outside code keeps to the usual convention
+_PAGE = 1 << 12
+
 
 class Pointer(NamedTuple):
     """An `exact` address, one `indexed` from that address, or a `stray` that may reach the watched word there.
 
-    The address of a `symbol` is exact, and is not also the end of the variable before.
+    The address of a `symbol` is exact, and is not also the end of the variable before. A `page` still lacks its
+    low bits, so only the binary's own code can do anything with it.
     """
 
     address: int
-    kind: Literal["exact", "symbol", "indexed", "stray"] = "exact"
+    kind: Literal["exact", "symbol", "page", "indexed", "stray"] = "exact"
 
     def may_be_in(self, variable: range) -> bool:
+        if self.kind == "page":
+            return variable.start - 2 * _PAGE < self.address < variable.stop + _PAGE
         return self.address in (variable[:-1] if self.kind == "symbol" else variable)
 
 
@@ -44,7 +51,7 @@ class Writers:
     def __init__(
         self, functions: Functions, word: int, resolve: Callable[[int, Term], tuple[int, ...]], size: int = 0
     ) -> None:
-        """`resolve` gives the functions that a call in a function may go to, with 0 for any other.
+        """`resolve` gives the functions that a call in a function may go to.
 
         With a `size`, the word is a number of that many bytes. `largest` then has a bound from each store, or None.
         """
@@ -106,6 +113,9 @@ class Writers:
         users = functions.users(variable, word)
         if not functions.references.is_linked(word):
             users = users | functions.referrers(word)
+        if not functions.is_trusting:
+            references = functions.references
+            self._is_hopeless |= references.is_held_in_part(word) or references.is_held_unaligned(variable, word)
         self._watched[word] = variable
         self.unnamed |= named is None
         self.exported |= functions.references.is_exported(word)
@@ -144,8 +154,14 @@ class Writers:
                 is_symbol = offset == detail and self._functions.references.is_linked(offset) and not self._image.is_go
                 exact = Pointer(offset, "symbol" if is_symbol else "exact")
                 yield from [exact] if term.exact else self._strays(function, term)
-            elif kind in ("argument", "result", "second"):
-                roots = self._held.get((kind, function if kind == "argument" else 0, detail), ())
+            elif kind == "page":
+                yield from [Pointer(offset, "page")] if term.exact else self._strays(function, term.plus(0))
+            elif kind == "argument":
+                roots = self._held.get((kind, function, detail), ())
+            elif kind == "result":
+                roots = self._held.get((kind, (detail, self._functions.result)), ())
+            elif kind == "left":
+                roots = self._held.get(("result", detail), ())
             elif isinstance(detail, Term) and (holders := [word for word in self._watched if word in self._held]):
                 places = list(self._pointers(function, [detail]))
                 words = [word for word in holders if any(self._may_reach(each, self._size, word) for each in places)]
@@ -153,6 +169,8 @@ class Writers:
             for root in list(roots):
                 if root.kind in ("indexed", "stray") or (term.exact and not offset):
                     yield root
+                elif root.kind == "page" and not term.exact:
+                    yield from (Pointer(word, "stray") for word, each in self._watched.items() if root.may_be_in(each))
                 else:
                     yield Pointer(root.address + offset) if term.exact else Pointer(root.address, "indexed")
 
@@ -177,7 +195,7 @@ class Writers:
         return meant is None or section in meant
 
     def _may_reach(self, place: Pointer, size: int, word: int) -> bool:
-        if place.kind in ("exact", "symbol"):
+        if place.kind in ("exact", "symbol", "page"):
             return word - size < place.address < word + self._lengths.get(word, self._size)
         return place.address in self._watched[word]
 
@@ -191,15 +209,21 @@ class Writers:
             self._store(function, store)
         for call in summary.calls:
             self._call(function, call)
-        for kind, terms in (("result", summary.results), ("second", summary.second_results)):
-            if returned := self._in_watched(self._pointers(function, terms)):
-                callers, through_pointer = callers_of(self._functions, function)
-                self._hold((kind, 0, function), returned)
-                self._involve(callers)
-                is_exported = self._functions.references.is_exported(function)  # then it may come back
-                if through_pointer or (is_exported and not all(map(self._is_next_variable, returned))):
-                    self._lose(returned)
-                self.exported |= is_exported
+        for number, term in summary.results:
+            if returned := self._in_watched(self._pointers(function, [term])):
+                self._return(function, number, returned)
+
+    def _return(self, function: int, number: int, pointers: list[Pointer]) -> None:
+        functions, convention = self._functions, self._functions.arch.convention
+        callers, through_pointer = callers_of(functions, function)
+        self._hold(("result", (function, number)), pointers)
+        self._involve(callers)
+        whole = [pointer for pointer in pointers if pointer.kind != "page"]
+        is_result = functions.registers[number] in (convention.result, *convention.further_results)
+        is_given_out = bool(whole) and is_result and functions.references.is_exported(function)  # it may come back
+        if through_pointer or (is_given_out and not all(map(self._is_next_variable, whole))):
+            self._lose(whole)
+        self.exported |= is_given_out
 
     def _is_next_variable(self, pointer: Pointer) -> bool:
         """Whether it starts another variable. Outside code would have to step back from it to a watched one."""
@@ -211,7 +235,7 @@ class Writers:
         places, pointers = list(self._pointers(function, [store.place])), list(self._pointers(function, store.value))
         for place in places:
             if self._may_reach(place, store.size, self._word) and not self._is_clear_of_word(store):
-                is_exact = place.kind in ("exact", "symbol")
+                is_exact = place.kind in ("exact", "symbol", "page")
                 is_number = is_exact and (place.address, store.size) == (self._word, self._lengths.get(self._word))
                 self.largest.add(largest(store.value, 8 * store.size) if is_number else None)
                 is_whole = store.size == self._size and (place.address == self._word or not is_exact)
@@ -227,17 +251,27 @@ class Writers:
         return is_bounded and not place.offset - self._size < self._word < place.offset + place.span + store.size
 
     def _call(self, function: int, call: Call) -> None:
+        functions = self._functions
         for number, argument in enumerate(call.arguments):
-            if pointers := self._in_watched(self._pointers(function, argument)):
-                for callee in self._resolve(function, call.callee):
-                    self._pass(callee, number, pointers)
+            if not (pointers := self._in_watched(self._pointers(function, argument))):
+                continue
+            is_unusual = len(functions.arguments) <= number < len(functions.registers)
+            if is_unusual and not call.callee.address and not may_pass_by_pointer(functions, function, number):
+                continue
+            for callee in self._resolve(function, call.callee):
+                self._pass(callee, number, pointers)
 
     def _pass(self, callee: int, number: int, pointers: list[Pointer]) -> None:
-        imported, section = self._image.import_at(callee), self._image.section_at(callee)
-        if section and section.executable:
-            self._hold(("argument", callee, number), pointers)
+        functions, imported = self._functions, self._image.import_at(callee)
+        if (section := self._image.section_at(callee)) and section.executable:
+            self._hold(("argument", callee, functions.argument(number).detail), pointers)
             self._involve([callee])
-        elif not imported or imported.name not in FUNCTIONS or FUNCTIONS[imported.name].keeps:
+            return
+        known = FUNCTIONS.get(imported.name) if imported else None
+        if (imported or callee == OUTSIDE_CODE) and not outside_may_read(functions, known, number):
+            return
+        pointers = [pointer for pointer in pointers if pointer.kind != "page"]
+        if not known or known.keeps or known.effect == "print":  # what is printed may be read back
             self._lose(pointers)
         elif any(each.address in self._watched[self._word] for each in pointers):
             self.largest.add(None)  # it stores no pointer, but may store a number
