@@ -27,7 +27,7 @@ from ctcheck.algebra.memory import bytes_of
 from ctcheck.algebra.prove import prove
 from ctcheck.algebra.search import Search
 from ctcheck.algebra.statement import Statement
-from ctcheck.contract import Buffer, Constant
+from ctcheck.contract.model import Buffer, Constant
 from ctcheck.isa.operations import mask
 from ctcheck.kernels.claims import prove_targets
 from ctcheck.parallel import ordered_map

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 import click
 
 from ctcheck.cli.output import Command
-from ctcheck.contract import MAX_ARGUMENTS, Contract, parse
+from ctcheck.contract import parse
+from ctcheck.contract.model import MAX_ARGUMENTS, Contract
 from ctcheck.errors import InputError, suggestion
 from ctcheck.outputs import CONFIG_NAME
 from ctcheck.target import RandomSource, Settings, Target

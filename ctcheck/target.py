@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ctcheck.contract import Contract
+from ctcheck.contract.model import Contract
 
 
 @dataclass(frozen=True)

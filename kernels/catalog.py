@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ctcheck.contract import Buffer, Scalar, parse
+from ctcheck.contract import parse
+from ctcheck.contract.model import Buffer, Scalar
 from ctcheck.errors import InputError, suggestion
 
 ARCHITECTURES = ("x86_64", "aarch64")

@@ -2,7 +2,8 @@ import random
 
 import pytest
 
-from ctcheck.contract import (
+from ctcheck.contract import parse
+from ctcheck.contract.model import (
     Buffer,
     Constant,
     Fixed,
@@ -13,7 +14,6 @@ from ctcheck.contract import (
     Size,
     SymbolAddress,
     Typed,
-    parse,
 )
 from ctcheck.contract.type_names import FLOAT
 from ctcheck.errors import InputError

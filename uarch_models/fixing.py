@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ctcheck.contract import (
+from ctcheck.contract.model import (
     Argument,
     Buffer,
     ByValue,

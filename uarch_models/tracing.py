@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from ctcheck.binary.image import Image, load
-from ctcheck.contract import Contract
+from ctcheck.contract.model import Contract
 from ctcheck.errors import InputError
 from ctcheck.execute.blocks import Block
 from ctcheck.execute.call import LARGEST_BUFFER, Run, place_arguments, run_calls

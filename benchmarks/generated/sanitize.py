@@ -13,7 +13,8 @@ from benchmarks.generated.batch import Batch
 from benchmarks.generated.compilers import Compiler, build
 from benchmarks.generated.functions import generate
 from ctcheck import toolchain
-from ctcheck.contract import WORD, Argument, Buffer, Constant, Contract, Scalar, parse
+from ctcheck.contract import parse
+from ctcheck.contract.model import WORD, Argument, Buffer, Constant, Contract, Scalar
 
 _SANITIZING = Compiler("gcc", ("-O0", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"))
 _EDGES = (0, 1, 2, 3, 5, 8, 255, 2**31 - 1, 2**31, 2**32 - 1, 2**63, WORD)

@@ -33,14 +33,11 @@ class _SymbolicCaller(Caller[Value]):
     def __init__(
         self, placement: Placement, image: Image, named: Mapping[str, Value], registers: Registers, memory: Memory
     ) -> None:
-        super().__init__(placement)
-        self._image, self._named, self._registers, self._memory = image, named, registers, memory
+        super().__init__(placement, named)
+        self._image, self._registers, self._memory = image, registers, memory
 
     def number(self, value: int) -> Value:
         return value
-
-    def named(self, name: str) -> Value:
-        return self._named[name]
 
     def symbol(self, name: str) -> Value:
         return self._memory.address(symbol_address(self._image, name))
@@ -58,7 +55,7 @@ class _SymbolicCaller(Caller[Value]):
         if move.to is None:
             self._memory.stack.write(move.offset, bytes_of(value, move.size))
         elif not isinstance(move.to, str):
-            self._memory.write(self.offset(self.named(move.to.name), move.offset), bytes_of(value, move.size))
+            self._memory.write(self.offset(self.named[move.to.name], move.offset), bytes_of(value, move.size))
         elif (size := self.placement.plan.arch.registers[move.to] // 8) == move.size:
             self._registers[move.to] = value
         else:

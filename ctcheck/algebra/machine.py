@@ -13,7 +13,7 @@ from ctcheck.algebra.lowering import gather, lower, pointer
 from ctcheck.algebra.memory import Byte, Memory, Region, StopError, bytes_of
 from ctcheck.algebra.terms import Term, Value, bits, is_a
 from ctcheck.binary.image import Image
-from ctcheck.contract import Call, Contract
+from ctcheck.contract.model import Call, Contract
 from ctcheck.isa.ir import Op
 from ctcheck.isa.machines import architecture
 from ctcheck.isa.operations import OPERATIONS, mask

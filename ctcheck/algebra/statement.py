@@ -13,7 +13,7 @@ from ctcheck.algebra.lowering import gather, signed
 from ctcheck.algebra.machine import Entry, SymbolicMachine
 from ctcheck.algebra.memory import Byte, Region, bytes_of
 from ctcheck.algebra.terms import Term, Value, is_a
-from ctcheck.contract import Buffer, Contract
+from ctcheck.contract.model import Buffer, Contract
 from ctcheck.errors import InputError
 from ctcheck.isa.operations import mask
 from ctcheck.target import Claim

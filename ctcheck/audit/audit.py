@@ -13,7 +13,7 @@ from ctcheck.audit.pairs import drawn
 from ctcheck.audit.stepwise import AuditedPair, ViolationError
 from ctcheck.audit.world import WatchedMemory, public_numbers
 from ctcheck.audit.wrong_paths import MispredictedPair
-from ctcheck.contract import Contract
+from ctcheck.contract.model import Contract
 from ctcheck.execute.memory import StopError
 from ctcheck.taint.analysis import BUDGET, Analysis
 from ctcheck.taint.further import residue_findings

@@ -5,7 +5,7 @@ from contextlib import ExitStack, suppress
 from random import Random
 from typing import NamedTuple
 
-from ctcheck.contract import WORD, Call
+from ctcheck.contract.model import WORD, Call
 from ctcheck.execute.blocks import Block, block_at, instruction_at
 from ctcheck.execute.call import entered
 from ctcheck.execute.identity import HARDWARE_CAPABILITIES

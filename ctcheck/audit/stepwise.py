@@ -9,7 +9,7 @@ from ctcheck.audit.claims import MEMORY, MODEL, NUMBER, Base, Claim, Claims, Des
 from ctcheck.audit.pairs import Seen
 from ctcheck.audit.wiped import WipedPair
 from ctcheck.audit.world import Access, WatchedMemory, fails, public_numbers, set_flags
-from ctcheck.contract import Contract
+from ctcheck.contract.model import Contract
 from ctcheck.execute.blocks import FINDINGS, Block
 from ctcheck.execute.call import place_arguments, run_calls
 from ctcheck.execute.memory import StopError

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ctcheck.audit.pairs import Pair
 from ctcheck.binary.image import Image
-from ctcheck.contract import Contract
+from ctcheck.contract.model import Contract
 from ctcheck.execute.memory import PAGE, Memory
 from ctcheck.platform.library import FUNCTIONS
 
@@ -62,10 +62,9 @@ class WatchedMemory(Memory):
 
 
 def public_numbers(contract: Contract, random: Random) -> dict[str, int]:
-    lengths = {name for buffer in contract.buffers for name, _ in buffer.size.terms}
     numbers = {}
     for scalar in (each for each in contract.scalars if not each.secret):
-        large = () if scalar.name in lengths else (random.choice(_EDGES), random.getrandbits(64))
+        large = () if scalar.name in contract.lengths else (random.choice(_EDGES), random.getrandbits(64))
         number = random.choice((random.choice(_LENGTHS), random.randrange(70), *large))
         numbers[scalar.name] = number % (scalar.maximum + 1)
     return numbers

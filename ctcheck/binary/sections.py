@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
 from typing import Literal, NamedTuple
 
 WORD = (1 << 64) - 1
@@ -129,15 +128,3 @@ class Section:
         # Only a TLS descriptor is wider than a word, and it starts with its address.
         fields = [(p.start, min(p.end, p.start + 8)) for p in self.patches(address, address + size) if p.is_address]
         return [(start, end) for start, end in fields if end > address]
-
-    @cached_property
-    def pointers(self) -> frozenset[int]:
-        """Every 8-byte word that holds an image address."""
-        return frozenset(
-            start for start, end in self.addresses_in(self.start, self.end - self.start) if end - start == 8
-        )
-
-    @cached_property
-    def unknown(self) -> tuple[tuple[int, int], ...]:
-        """Every range (start, end) that is not `understood`."""
-        return tuple((patch.start, patch.end) for patch in self.patches(self.start, self.end) if patch.content is None)

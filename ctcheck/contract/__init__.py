@@ -1,49 +1,5 @@
 """The function signature that every check shares, and its parser."""
 
-from ctcheck.contract.model import (
-    MAX_ARGUMENTS,
-    WORD,
-    Argument,
-    Buffer,
-    ByValue,
-    Call,
-    Constant,
-    Contract,
-    Fixed,
-    Inline,
-    Interior,
-    Loaded,
-    Returned,
-    Scalar,
-    Size,
-    Stored,
-    Structure,
-    SymbolAddress,
-    Typed,
-    parts_of,
-)
 from ctcheck.contract.parser import parse
 
-__all__ = [
-    "MAX_ARGUMENTS",
-    "WORD",
-    "Argument",
-    "Buffer",
-    "ByValue",
-    "Call",
-    "Constant",
-    "Contract",
-    "Fixed",
-    "Inline",
-    "Interior",
-    "Loaded",
-    "Returned",
-    "Scalar",
-    "Size",
-    "Stored",
-    "Structure",
-    "SymbolAddress",
-    "Typed",
-    "parse",
-    "parts_of",
-]
+__all__ = ["parse"]

@@ -202,3 +202,8 @@ class Contract:
     @cached_property
     def scalars(self) -> tuple[Scalar, ...]:
         return tuple(part for part in self.parts if isinstance(part, Scalar))
+
+    @cached_property
+    def lengths(self) -> frozenset[str]:
+        """The names of the scalars that the size of a buffer follows."""
+        return frozenset(name for buffer in self.buffers for name, _ in buffer.size.terms)

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ctcheck.binary.image import Image
-from ctcheck.contract import WORD, Buffer, Call, Contract
+from ctcheck.contract.model import WORD, Buffer, Call, Contract
 from ctcheck.errors import InputError
 from ctcheck.execute.blocks import Kind
 from ctcheck.execute.identity import Identity
@@ -83,14 +83,11 @@ def _number(value: int | bytes) -> int:
 
 class _ConcreteCaller(Caller[int]):
     def __init__(self, placement: Placement, machine: ConcreteMachine, named: Mapping[str, int]) -> None:
-        super().__init__(placement)
-        self._machine, self._named = machine, named
+        super().__init__(placement, named)
+        self._machine = machine
 
     def number(self, value: int) -> int:
         return value
-
-    def named(self, name: str) -> int:
-        return self._named[name]
 
     def symbol(self, name: str) -> int:
         return symbol_address(self._machine.image, name)
@@ -111,7 +108,7 @@ class _ConcreteCaller(Caller[int]):
                 registers[move.to] & ~(ones(8 * move.size) << 8 * move.offset) | value << 8 * move.offset
             )
         else:
-            base = self._named[move.to.name] if move.to else registers[self._machine.arch.stack_pointer]
+            base = self.named[move.to.name] if move.to else registers[self._machine.arch.stack_pointer]
             self._machine.memory.store(base + move.offset, move.size, value)
 
 

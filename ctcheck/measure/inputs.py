@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ctcheck.contract import Buffer, Contract, Scalar
+from ctcheck.contract.model import Buffer, Contract, Scalar
 from ctcheck.contract.shapes import aligned
 from ctcheck.errors import InputError, suggestion
 from ctcheck.measure.options import DEFAULT_PUBLIC_VALUE, Options

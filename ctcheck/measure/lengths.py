@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ctcheck.binary.image import load
-from ctcheck.contract import Scalar
+from ctcheck.contract.model import Scalar
 from ctcheck.errors import InputError
 from ctcheck.execute.call import run_calls
 from ctcheck.execute.identity import AVX512, QUESTIONS, Identity

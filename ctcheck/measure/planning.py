@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from ctcheck.binary.describe import require_linux
 from ctcheck.binary.image import load
 from ctcheck.cleanup import scratch_folder
-from ctcheck.contract import WORD
+from ctcheck.contract.model import WORD
 from ctcheck.errors import InputError
 from ctcheck.measure.harness import Harness, Mode, build
 from ctcheck.measure.inputs import InputClass, Layout, check_public_names, lay_out

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ctcheck.binary.image import Image
-from ctcheck.contract import WORD, Buffer, Call, Contract, Scalar, SymbolAddress
+from ctcheck.contract.model import WORD, Buffer, Call, Contract, Scalar, SymbolAddress
 from ctcheck.errors import InputError
 from ctcheck.measure.inputs import InputClass, Layout, secret_mask, slot_counts
 from ctcheck.platform.arguments import Caller
@@ -62,15 +62,12 @@ class _Writer(Caller[str]):
     """Writes one call. Its values are C expressions, and each register is a variable of that name."""
 
     def __init__(self, placement: Placement, named: Mapping[str, str], symbols: Sequence[str]) -> None:
-        super().__init__(placement)
-        self._named, self._symbols = named, symbols
+        super().__init__(placement, named)
+        self._symbols = symbols
         self._statements: list[str] = []
 
     def number(self, value: int) -> str:
         return f"UINT64_C({value})"
-
-    def named(self, name: str) -> str:
-        return self._named[name]
 
     def symbol(self, name: str) -> str:
         return f"symbols[{self._symbols.index(name)}]"
@@ -85,7 +82,7 @@ class _Writer(Caller[str]):
         return f"({value} >> {8 * start} & {self.number((1 << 8 * size) - 1)})"
 
     def put(self, move: Move, value: str) -> None:
-        base = self._named[move.to.name] if isinstance(move.to, Buffer) else f"&{move.to or 'stack'}"
+        base = self.named[move.to.name] if isinstance(move.to, Buffer) else f"&{move.to or 'stack'}"
         self._statements.append(f"PUT((char *){base} + {move.offset}, {move.size}, {value});")
 
     def function(self, index: int, call: Call) -> str:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ctcheck.contract import Buffer
+from ctcheck.contract.model import Buffer
 from ctcheck.errors import InputError
 from ctcheck.measure.harness import Harness, Setup
 from ctcheck.measure.inputs import RANDOM, InputClass, Layout, random_class, typical_class

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from ctcheck.binary.start import start_of
-from ctcheck.contract import Contract
+from ctcheck.contract.model import Contract
 from ctcheck.errors import InputError
 from ctcheck.execute.machine import ConcreteMachine
 from ctcheck.execute.memory import StopError

@@ -1,10 +1,11 @@
 """The value of each form of argument, in terms of the few operations that every engine has."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Generic, TypeVar
 
 from ctcheck.binary.image import Image
-from ctcheck.contract import (
+from ctcheck.contract.model import (
     Argument,
     Buffer,
     Constant,
@@ -27,15 +28,12 @@ Value = TypeVar("Value")
 class Caller(ABC, Generic[Value]):
     """Passes the arguments of one call in one engine, whose values it does not look into."""
 
-    def __init__(self, placement: Placement) -> None:
-        self.placement, self.widths = placement, placement.widths
+    def __init__(self, placement: Placement, named: Mapping[str, Value]) -> None:
+        """`named` has each scalar, the address of each buffer, and each earlier result."""
+        self.placement, self.widths, self.named = placement, placement.widths, named
 
     @abstractmethod
     def number(self, value: int) -> Value: ...
-
-    @abstractmethod
-    def named(self, name: str) -> Value:
-        """A scalar, the address of a buffer, or an earlier result."""
 
     @abstractmethod
     def symbol(self, name: str) -> Value: ...
@@ -97,14 +95,14 @@ class Caller(ABC, Generic[Value]):
             case Loaded() | Typed():
                 return self.bytes_of(argument, 0, self.widths.word)
             case Stored(_, home):
-                return self.named(home.name)
+                return self.named[home.name]
             case Interior(base, offset):
                 total = self.offset(self.value_of(base), offset.constant)
                 for name, factor in offset.terms:
-                    total = self.add(total, self.named(name), factor)
+                    total = self.add(total, self.named[name], factor)
                 return total
         assert isinstance(argument, Scalar | Buffer | Returned)
-        return self.named(argument.name)
+        return self.named[argument.name]
 
 
 def symbol_address(image: Image, name: str) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, NoReturn
 
 from ctcheck.binary.declarations import Parameter, Prototype
-from ctcheck.contract import Argument, ByValue, Call, Constant, Inline, Scalar, Stored, Typed
+from ctcheck.contract.model import Argument, ByValue, Call, Constant, Inline, Scalar, Stored, Typed
 from ctcheck.contract.shapes import Field, Shape, Widths, is_pointer, shape_of, simple_shape
 from ctcheck.contract.type_names import integer_type
 from ctcheck.errors import InputError

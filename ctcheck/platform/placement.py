@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ctcheck.binary.declarations import Prototype
 from ctcheck.binary.image import Image
 from ctcheck.binary.prototypes import float_register_bytes, prototype_at
-from ctcheck.contract import (
+from ctcheck.contract.model import (
     Argument,
     Buffer,
     ByValue,

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ctcheck import toolchain
-from ctcheck.contract import Contract
+from ctcheck.contract.model import Contract
 from ctcheck.errors import InputError
 from ctcheck.outputs import require_not_output
 from ctcheck.project.globs import expand

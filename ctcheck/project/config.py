@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from ctcheck.contract import MAX_ARGUMENTS, Contract, parse
+from ctcheck.contract import parse
+from ctcheck.contract.model import MAX_ARGUMENTS, Contract
 from ctcheck.errors import InputError, suggestion
 from ctcheck.findings import Kind
 from ctcheck.project.builds import Matrix

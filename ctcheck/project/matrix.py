@@ -12,7 +12,7 @@ from typing import Any
 from ctcheck import toolchain
 from ctcheck.binary.describe import describe
 from ctcheck.cleanup import scratch_folder
-from ctcheck.contract import Contract
+from ctcheck.contract.model import Contract
 from ctcheck.errors import InputError
 from ctcheck.findings import VerifyResult
 from ctcheck.outputs import require_not_output

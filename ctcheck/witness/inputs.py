@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ctcheck.binary.image import Image, Symbol
-from ctcheck.contract import Buffer
+from ctcheck.contract.model import Buffer
 from ctcheck.findings import Finding, Location
 from ctcheck.isa.building import ones
 from ctcheck.target import Target

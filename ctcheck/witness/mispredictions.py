@@ -212,8 +212,7 @@ def _attempts(shape: Shape, asks: list[bool]) -> Iterator[tuple[tuple[Inputs, In
     random, contract = Random(0), shape.contract
     for usual in list(variations.starting_points(shape, random))[:1]:
         public = [scalar for scalar in contract.scalars if not scalar.secret]
-        lengths = {name for buffer in contract.buffers for name, _ in buffer.size.terms}
-        varied = [each for each in public if each.name not in lengths] or public
+        varied = [each for each in public if each.name not in contract.lengths] or public
         others = [{each.name: min(number, each.maximum) for each in varied} for number in _OTHER_NUMBERS if varied]
         start = {**usual, **{each.name: min(_FIRST_NUMBER, each.maximum) for each in public}}
         processors = [{CPU: cpu} for cpu in range(1, len(PROCESSORS))]

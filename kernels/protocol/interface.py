@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ctcheck.contract import Buffer, Scalar
+from ctcheck.contract.model import Buffer, Scalar
 from ctcheck.kernels.catalog import DEFAULTS, INTERFACE, VARIANTS, Kernel, Variant, find_variant, variants_of
 
 _NEEDED = dict.fromkeys(feature for variant in VARIANTS for feature in variant.features)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ctcheck import __version__
-from ctcheck.contract import Buffer, Scalar
+from ctcheck.contract.model import Buffer, Scalar
 from ctcheck.kernels.catalog import INTERFACE, Kernel
 
 CRATE = "rust"

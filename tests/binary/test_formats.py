@@ -113,7 +113,7 @@ def test_every_fixup_is_one_that_llvm_lists(tmp_path, target, chains):
     start = image.lookup("many").address
     section, shift = image.section_at(start), start - image.locate(start).address
     listed = {int(each, 16) + shift for each in re.findall(r"__data\s+(0x\w+)", listing)}
-    assert section.pointers == listed
+    assert set(section.addresses_in(section.start, section.end - section.start)) == {(at, at + 8) for at in listed}
     assert len(listed) == 100 + 40 + 134
     word = [int.from_bytes(section.read(start + 8 * n, 8), "little") for n in range(600)]
     assert (image.import_at(word[101] - 3).name, image.import_at(word[203] + 70000).name) == ("a", "b")

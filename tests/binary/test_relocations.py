@@ -109,7 +109,7 @@ def test_addresses_are_told_from_numbers(tmp_path):
     image = Image((compiled(tmp_path / "a.S", source),))
     words = image.lookup("words").address
     section = image.section_at(words)
-    assert section.pointers == {words, words + 24}
+    assert section.addresses_in(words, 32) == [(words, words + 8), (words + 24, words + 32)]
     assert section.addresses_in(words + 32, 4) == [(words + 32, words + 36)]
     assert struct.unpack("<3Q", section.read(words, 24)) == (words, 0x20000000, 5)
 
@@ -119,7 +119,7 @@ def test_relocation_of_unknown_type_or_out_of_range_is_not_plain_bytes(tmp_path,
     image = Image((compiled(tmp_path / "a.S", f".text\nf: ret\n{field}\nafter: ret"),))
     start, after = image.lookup("f").address, image.lookup("after").address
     section = image.section_at(start)
-    assert section.unknown == ((start + 1, after),)
+    assert [patch[:3] for patch in section.patches(section.start, section.end)] == [(start + 1, after, None)]
     assert [section.understood(address, 1) for address in (start, start + 1, after - 1, after)] == [1, 0, 0, 1]
 
 

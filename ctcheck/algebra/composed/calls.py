@@ -15,7 +15,7 @@ from ctcheck.algebra.memory import StopError, bytes_of
 from ctcheck.algebra.statement import Cell, Statement, implied_bounds
 from ctcheck.algebra.substitution import Substitution
 from ctcheck.algebra.terms import Value, is_a
-from ctcheck.contract import Buffer, Constant, Scalar
+from ctcheck.contract.model import Buffer, Constant, Scalar
 from ctcheck.isa.operations import mask
 
 Footprint = Mapping[str, Set[int]]  # for each buffer, the bytes that some path writes

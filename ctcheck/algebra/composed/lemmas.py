@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ctcheck.contract import Contract
+from ctcheck.contract.model import Contract
 from ctcheck.target import Claim
 
 

@@ -13,7 +13,7 @@ from ctcheck.algebra.machine import SymbolicMachine
 from ctcheck.algebra.whole.places import Place
 from ctcheck.algebra.whole.relations import balanced, dependences
 from ctcheck.binary.image import Image
-from ctcheck.contract import Contract
+from ctcheck.contract.model import Contract
 from ctcheck.execute.blocks import Block, compile_block
 from ctcheck.execute.call import execute, place_arguments, run_calls
 from ctcheck.execute.machine import ConcreteMachine

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ctcheck.contract import Constant, Contract
+from ctcheck.contract.model import Constant, Contract
 from ctcheck.isa.operations import signed
 from ctcheck.taint.blocks import PURE, STORE, Instruction
 from ctcheck.taint.budget import BudgetSpentError

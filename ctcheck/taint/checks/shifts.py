@@ -14,7 +14,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ctcheck.contract import (
+from ctcheck.contract.model import (
     WORD,
     Argument,
     Buffer,
@@ -157,7 +157,6 @@ def _blurred(contract: Contract, number: int, placement: Placement, first: int) 
     """With any number in each place that an argument from `first` on may have taken. None if that cannot be said."""
     call: Call = contract.calls[number]
     places = placement.may_be_variadic or range(first + 1, len(call.arguments) * bool(placement.guessed))
-    lengths = {name for buffer in contract.buffers for name, _ in buffer.size.terms}
     mentions = Counter(part for each in contract.calls for part in each.parts)
     arguments = list(call.arguments)
     for index in places:
@@ -166,7 +165,7 @@ def _blurred(contract: Contract, number: int, placement: Placement, first: int) 
             return None
         value = argument.value if isinstance(argument, Typed) else argument
         is_any = isinstance(value, Scalar) and (value.secret, value.maximum, value.fixed) == (is_secret, WORD, Fixed())
-        if not (is_any and isinstance(value, Scalar) and value.name not in lengths and mentions[value] == 1):
+        if not (is_any and isinstance(value, Scalar) and value.name not in contract.lengths and mentions[value] == 1):
             unknown = Scalar(f"argument {index + 1}", is_secret)
             arguments[index] = replace(argument, value=unknown) if isinstance(argument, Typed) else unknown
     if tuple(arguments) == call.arguments:

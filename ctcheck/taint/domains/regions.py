@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ctcheck.binary.image import Image, Section
 from ctcheck.binary.space import HIGHEST_NARROW
-from ctcheck.contract import Buffer
+from ctcheck.contract.model import Buffer
 from ctcheck.isa.ir import Architecture
 from ctcheck.isa.operations import mask
 from ctcheck.taint import tuning

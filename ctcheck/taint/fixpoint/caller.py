@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Mapping
 
-from ctcheck.contract import Argument, Buffer, Constant, Inline, Loaded, Returned, Scalar, Typed, parts_of
+from ctcheck.contract.model import Argument, Buffer, Constant, Inline, Loaded, Returned, Scalar, Typed, parts_of
 from ctcheck.isa.operations import mask
 from ctcheck.platform.arguments import Caller, symbol_address
 from ctcheck.platform.placement import Move, Placement
@@ -28,14 +28,11 @@ class AbstractCaller(Caller[Value]):
     def __init__(
         self, placement: Placement, context: Context, state: State, named: Mapping[str, Value], lengths: Container[str]
     ) -> None:
-        super().__init__(placement)
-        self._context, self._state, self._named, self._lengths = context, state, named, lengths
+        super().__init__(placement, named)
+        self._context, self._state, self._lengths = context, state, lengths
 
     def number(self, value: int) -> Value:
         return value
-
-    def named(self, name: str) -> Value:
-        return self._named[name]
 
     def symbol(self, name: str) -> Value:
         return self._context.layout.address(symbol_address(self._context.image, name))
@@ -67,7 +64,7 @@ class AbstractCaller(Caller[Value]):
         return anything(32, secret=True)
 
     def _region(self, name: str) -> Region:
-        base = self._named[name]
+        base = self.named[name]
         assert isinstance(base, Linear)
         region = base.terms[0][0].region
         assert isinstance(region, Region)

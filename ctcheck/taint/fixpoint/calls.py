@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from ctcheck.contract import Call
+from ctcheck.contract.model import Call
 from ctcheck.platform.calls import RETURN
 from ctcheck.platform.placement import Placement, place_call
 from ctcheck.taint import tuning

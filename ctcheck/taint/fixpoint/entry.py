@@ -1,6 +1,6 @@
 """The state in which a contract's calls begin."""
 
-from ctcheck.contract import Buffer, Contract
+from ctcheck.contract.model import Buffer, Contract
 from ctcheck.errors import InputError
 from ctcheck.isa.operations import mask
 from ctcheck.platform.calls import RETURN
@@ -25,7 +25,7 @@ class Entry:
         self.layout = context.layout
         self.use_in(context, suspicious)
         self.values: dict[str, Value] = {}
-        self._lengths = {name for buffer in contract.buffers for name, _ in buffer.size.terms}
+        self._lengths = contract.lengths
         lengths: dict[str, Number] = {}
         for scalar in contract.scalars:
             factors = [factor for b in contract.buffers for name, factor in b.size.terms if name == scalar.name]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from ctcheck.contract import Contract
+from ctcheck.contract.model import Contract
 from ctcheck.taint.budget import BudgetSpentError
 from ctcheck.taint.context import Context, Plan
 from ctcheck.taint.fixpoint.calls import Calls, Pending

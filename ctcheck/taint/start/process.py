@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from ctcheck.binary.start import is_null, start_of
-from ctcheck.contract import WORD, Call, Constant, Contract
+from ctcheck.contract.model import WORD, Call, Constant, Contract
 from ctcheck.platform.process import SINGLE_THREADED
 from ctcheck.taint import tuning
 from ctcheck.taint.context import Context, Plan

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from ctcheck.binary.sections import Section
-from ctcheck.contract import Call, Contract
+from ctcheck.contract.model import Call, Contract
 from ctcheck.errors import InputError
 from ctcheck.platform.calls import RETURN
 from ctcheck.platform.placement import place_call
