@@ -12,6 +12,7 @@ import click
 
 from ctcheck import __version__
 from ctcheck.errors import InputError
+from ctcheck.room import keep_room
 
 # Each is the `command` of the module of that name, which is imported only when it runs.
 COMMANDS = {
@@ -109,3 +110,4 @@ def main() -> None:
 
     Exit status: 0 all holds, 1 a leak or a refutation, 2 bad input, 3 inconclusive.
     """
+    keep_room()

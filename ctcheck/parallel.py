@@ -7,7 +7,7 @@ from functools import partial
 from typing import TypeVar
 
 from ctcheck.errors import INTERRUPTED, InputError, Interrupted
-from ctcheck.room import with_room
+from ctcheck.room import free_earlier_work, with_room
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -64,6 +64,7 @@ def _as_finished(
     function: Callable[[Item], Result], items: Sequence[Item], jobs: int | None, unfinished: Unfinished[Item, Result]
 ) -> Generator[tuple[int, Result]]:
     def work(index: int) -> Result:
+        free_earlier_work()
         return with_room(partial(function, items[index]))
 
     count = min(jobs or core_count(), len(items))

@@ -1,5 +1,6 @@
 """Room for long and deeply nested work in the Python interpreter."""
 
+import atexit
 import gc
 import sys
 from collections.abc import Callable
@@ -33,3 +34,15 @@ def with_room(function: Callable[[], Result]) -> Result:
     finally:
         if thresholds != _SELDOM:
             gc.set_threshold(*thresholds)
+
+
+def keep_room() -> None:
+    """For a process that ends with its work. To free what a long analysis has built would add a tenth to its time."""
+    gc.set_threshold(*_SELDOM)
+    atexit.register(gc.freeze)
+
+
+def free_earlier_work() -> None:
+    """Collects the young generations, if they have grown enough for the collector to have run on the youngest."""
+    if gc.get_count()[1]:
+        gc.collect(1)
