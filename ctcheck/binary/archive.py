@@ -82,12 +82,10 @@ class Archive:
             return path, memoryview(files.read(path))
         return self.path, memoryview(self._content)[member.start : member.start + member.size]
 
-    def member_label(self, offset: int) -> str:
-        return f"{self.name}({self._member_name(self._member(offset))})"
-
     def open(self, offset: int) -> Object:
         if offset not in self._opened:
-            self._opened[offset] = self._open_object(self.member_label(offset), *self.member_content(offset))
+            label = f"{self.name}({self._member_name(self._member(offset))})"
+            self._opened[offset] = self._open_object(label, *self.member_content(offset))
         return self._opened[offset]
 
     def is_object(self, offset: int) -> bool:

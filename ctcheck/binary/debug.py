@@ -5,7 +5,7 @@ import posixpath
 import struct
 from bisect import bisect_right
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DwarfConfig, DWARFInfo
@@ -34,17 +34,14 @@ class Lines:
 
     def __init__(self, file: files.File) -> None:
         self._file = file
-        self._rows: dict[int, list[_Row]] = {}
+        self._rows = cache(lambda offset: sorted(self._run(self._dwarf.get_CU_at(offset))))
         self._unreadable = False
 
     def at(self, address: int) -> tuple[str, int] | None:
         if self._unreadable:
             return None
         try:
-            for unit in map(self._dwarf.get_CU_at, self.units_around(address)):
-                if unit.cu_offset not in self._rows:
-                    self._rows[unit.cu_offset] = sorted(self._run(unit))
-                rows = self._rows[unit.cu_offset]
+            for rows in map(self._rows, self.units_around(address)):
                 position = bisect_right(rows, address, key=lambda row: row[0])
                 if position and address < rows[position - 1][1]:
                     return rows[position - 1][2:]

@@ -11,7 +11,7 @@ from ctcheck.binary import files
 from ctcheck.binary.sections import Section
 from ctcheck.binary.space import THREAD_POINTER
 from ctcheck.binary.symbols import ABSOLUTE, STT_TLS, Entry, SymbolTable
-from ctcheck.binary.unit import Definition, Unit, preference
+from ctcheck.binary.unit import Definition, Unit
 
 
 class Holder(NamedTuple):
@@ -109,14 +109,9 @@ class Linked(Unit):
 
     def symbols_before(self, section: Section, address: int) -> Iterator[Definition]:
         table, values, numbers = self._by_value
-        lowest, thread_local = self.symbol_value(section, section.start), self._is_thread_block(section)
+        start = bisect_left(values, self.symbol_value(section, section.start))
         end = bisect_right(values, self.symbol_value(section, address))
-        while end and values[end - 1] >= lowest:
-            start = bisect_left(values, values[end - 1])
-            aliases = [
-                Definition(self, entry, table.name(entry))
-                for entry in map(table.__getitem__, numbers[start:end])
-                if entry.is_definition and entry.section != ABSOLUTE and (entry.type == STT_TLS) == thread_local
-            ]
-            yield from sorted(aliases, key=preference)
-            end = start
+        entries = (table[numbers[position]] for position in reversed(range(start, end)))
+        defined = (entry for entry in entries if entry.is_definition and entry.section != ABSOLUTE)
+        thread_local = self._is_thread_block(section)
+        return self._by_preference(table, (entry for entry in defined if (entry.type == STT_TLS) == thread_local))

@@ -14,7 +14,7 @@ from ctcheck.binary.relocations import Referent, Rule, Table
 from ctcheck.binary.sections import Import, Patch, Section
 from ctcheck.binary.space import GOT, IMAGE_BASE, PAGE, THREAD_POINTER
 from ctcheck.binary.symbols import ABSOLUTE, COMMON, STB_GLOBAL, STB_LOCAL, STT_FUNC, UNDEFINED, Entry
-from ctcheck.binary.unit import TLS_DESCRIPTOR_FUNCTION, Binder, Definition, Unit, preference
+from ctcheck.binary.unit import TLS_DESCRIPTOR_FUNCTION, Binder, Definition, Unit
 
 _LARGEST_NEAR_CODE = 1 << 17
 _THREAD_LOCAL = ("thread_offset", "rest_of_thread_offset", "got_thread_offset", "got_tls_index", "got_tls_descriptor")
@@ -35,9 +35,9 @@ class Object(Unit):
         super().__init__(file, path, linker)
         self._placed: dict[int, Section] = {}
         self._indices: dict[Section, int] = {}
-        self._bound: dict[int, Definition | Import] = {}
-        self._veneers: dict[int, int] = {}
-        self._marks: dict[Section, list[Mark]] = {}
+        self.binding = cache(self._bind)
+        self._veneer = cache(self._add_veneer)
+        self._marks = cache(self._read_marks)
 
     @abstractmethod
     def part(self, index: int) -> Section:
@@ -87,18 +87,15 @@ class Object(Unit):
         index = self._indices[section]
         entries = self._by_section[index] if index > 0 else [self.symbols[-index]]
         end = bisect_right(entries, address - section.start, key=lambda entry: entry.value) if index > 0 else 1
-        while end:
-            start = bisect_right(entries, entries[end - 1].value - 1, hi=end, key=lambda entry: entry.value)
-            aliases = (Definition(self, entry, self.symbols.name(entry)) for entry in entries[start:end])
-            yield from sorted(aliases, key=preference)
-            end = start
+        return self._by_preference(self.symbols, map(entries.__getitem__, reversed(range(end))))
 
     def run_around(self, section: Section, address: int) -> tuple[bool, int]:
         if not self.code_mark:
             return super().run_around(section, address)
-        if section not in self._marks:
-            self._marks[section] = thumb_marks(self.symbols, self._by_section[self._indices[section]], section.start)
-        return run_among(self._marks[section], address, section.end)
+        return run_among(self._marks(section), address, section.end)
+
+    def _read_marks(self, section: Section) -> list[Mark]:
+        return thumb_marks(self.symbols, self._by_section[self._indices[section]], section.start)
 
     @cached_property
     def _by_section(self) -> dict[int, list[Entry]]:
@@ -159,18 +156,14 @@ class Object(Unit):
         margin = max(alignment, PAGE)
         return self.space.code.take(part.end + 2 * margin, margin) + margin
 
-    def binding(self, number: int) -> Definition | Import:
-        if number not in self._bound:
-            entry = self.symbols[number]
-            own = Definition(self, entry if number else entry._replace(section=ABSOLUTE), self.symbols.name(entry))
-            if own.entry.section != UNDEFINED and (entry.binding == STB_LOCAL or entry.is_strong):
-                self._bound[number] = own
-            elif own.name in self.provided:
-                provided = entry._replace(section=ABSOLUTE, value=self.provided[own.name])
-                self._bound[number] = Definition(self, provided, own.name)
-            else:
-                self._bound[number] = self.linker.bind(own)
-        return self._bound[number]
+    def _bind(self, number: int) -> Definition | Import:
+        entry = self.symbols[number]
+        own = Definition(self, entry if number else entry._replace(section=ABSOLUTE), self.symbols.name(entry))
+        if own.entry.section != UNDEFINED and (entry.binding == STB_LOCAL or entry.is_strong):
+            return own
+        if own.name in self.provided:
+            return Definition(self, entry._replace(section=ABSOLUTE, value=self.provided[own.name]), own.name)
+        return self.linker.bind(own)
 
     def patch(self, section: Section, offset: int, rule: Rule, bound: Definition | Import, addend: int) -> Patch:
         """What a relocation at an offset in a section writes."""
@@ -229,18 +222,16 @@ class Object(Unit):
                 words.insert(0, (function, function))
         return self.space.slot(*words) + addend - inner
 
-    def _veneer(self, target: int) -> int:
+    def _add_veneer(self, target: int) -> int:
         """Code that carries a call on to a target beyond its reach."""
-        if target not in self._veneers:
-            from ctcheck.binary import aarch64
+        from ctcheck.binary import aarch64
 
-            self._veneers[target] = start = self.space.code.take(16)
-            code = aarch64.veneer(start, target)
-            veneer = Section(
-                ".plt", start, start + len(code), alignment=4, group=start, executable=True, role="stubs", stored=code
-            )
-            self.space.add(veneer, None)
-        return self._veneers[target]
+        start = self.space.code.take(16)
+        code = aarch64.veneer(start, target)
+        end = start + len(code)
+        veneer = Section(".plt", start, end, alignment=4, group=start, executable=True, role="stubs", stored=code)
+        self.space.add(veneer, None)
+        return start
 
 
 def _relative(rule: Rule, value: int, place: int) -> int:

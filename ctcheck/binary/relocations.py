@@ -1,5 +1,6 @@
 """Relocation tables, and the form in which each format describes its types."""
 
+import functools
 from bisect import bisect_left
 from collections.abc import Callable
 from typing import Literal, NamedTuple
@@ -68,19 +69,12 @@ class Table:
 
     def __init__(self, offsets: list[int], apply: Callable[[int], Patch]) -> None:
         """`apply` takes a relocation's position in `offsets`."""
-        self._apply = apply
-        self._order = sorted(range(len(offsets)), key=offsets.__getitem__)
+        order = sorted(range(len(offsets)), key=offsets.__getitem__)
         self._offsets = sorted(offsets)
-        self._applied: dict[int, Patch] = {}
+        self._patch = functools.cache(lambda position: apply(order[position]))
 
     def patches(self, base: int, start: int, end: int) -> list[Patch]:
         """Those that overlap the addresses from `start` to `end`, where offsets count from `base`."""
-        found = []
         first = bisect_left(self._offsets, start - base - _WIDEST + 1)
-        for position in range(first, bisect_left(self._offsets, end - base, first)):
-            patch = self._applied.get(position)
-            if patch is None:
-                patch = self._applied[position] = self._apply(self._order[position])
-            if patch.end > start:
-                found.append(patch)
-        return found
+        positions = range(first, bisect_left(self._offsets, end - base, first))
+        return [patch for patch in map(self._patch, positions) if patch.end > start]

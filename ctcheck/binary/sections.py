@@ -1,7 +1,7 @@
 """What an image is made of."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal, NamedTuple
 
@@ -75,6 +75,17 @@ def word_patch(address: int, value: int, group: int = 0, origin: int = 0) -> Pat
 
 def no_patches(start: int, end: int) -> Sequence[Patch]:
     return ()
+
+
+def merged(ranges: Iterable[range]) -> list[range]:
+    """In order, with those that touch or overlap made one."""
+    found: list[range] = []
+    for each in sorted(ranges, key=lambda each: each.start):
+        if found and each.start <= found[-1].stop:
+            found[-1] = range(found[-1].start, max(found[-1].stop, each.stop))
+        else:
+            found.append(each)
+    return found
 
 
 @dataclass(eq=False)

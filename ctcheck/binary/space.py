@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 from ctcheck.binary.sections import Ifunc, Import, Patch, Section, word_patch
+from ctcheck.contract.shapes import aligned
 from ctcheck.errors import InputError
 
 Owner = TypeVar("Owner")  # a file that sections come from
@@ -19,10 +20,6 @@ _IMPORTS = range(0x0C00_0000, 0x1000_0000)
 IMAGE_BASE = 0x0B00_0000  # stands for the header of the PE file that objects will become, below all that they hold
 
 
-def round_up(value: int, alignment: int) -> int:
-    return -(-value // alignment) * alignment
-
-
 class Arena:
     """A range of addresses that is given out from the bottom up, with `gap` free bytes after each piece."""
 
@@ -33,7 +30,7 @@ class Arena:
         self._gap = gap
 
     def take(self, size: int, alignment: int = 1) -> int:
-        start = round_up(self._next, max(alignment, self._gap, 1))
+        start = aligned(self._next, max(alignment, self._gap, 1))
         if start + size > self._end:
             raise InputError(f"the {self._what} would not fit in one program. Link the binary, and check the result.")
         self._next = start + size + self._gap

@@ -9,7 +9,7 @@ from ctcheck.binary.elf.needed import c_library
 from ctcheck.binary.image import Image, load
 from ctcheck.binary.linked import Linked
 from ctcheck.binary.objects import Object
-from ctcheck.binary.sections import Section
+from ctcheck.binary.sections import Section, merged
 from ctcheck.binary.unit import Unit
 from ctcheck.errors import InputError
 
@@ -28,7 +28,7 @@ class Start(NamedTuple):
     resolvers: tuple[int, ...]  # of IFUNCs
 
     def with_unknown(self, more: Iterable[range]) -> "Start":
-        return self._replace(unknown=tuple(_merged([*self.unknown, *more])))
+        return self._replace(unknown=tuple(merged(filter(None, [*self.unknown, *more]))))
 
     def unknown_in(self, image: Image, section: Section, start: int, end: int) -> list[range]:
         """The parts of that range of writable data which do not hold what the file does."""
@@ -58,7 +58,7 @@ def start_of(image: Image, functions: Iterable[int]) -> Start:
     return Start(
         tuple(each.address for each in ordered),
         frozenset(units),
-        tuple(_merged(each for unit in units for each in unit.set_by_runtime())),
+        tuple(merged(each for unit in units for each in unit.set_by_runtime() if each)),
         tuple(dict.fromkeys(each for unit in units for each in unit.resolvers())),
     )
 
@@ -94,13 +94,3 @@ def _needed_first(image: Image, units: Iterable[Linked | None], seen: set[Linked
             names = (name for name in reversed(unit.needs) if not unit.is_c_library(name))
             yield from _needed_first(image, [image.linker.library(name, unit) for name in names], seen)
             yield unit
-
-
-def _merged(ranges: Iterable[range]) -> list[range]:
-    merged: list[range] = []
-    for each in sorted(filter(None, ranges), key=lambda each: each.start):
-        if merged and each.start <= merged[-1].stop:
-            merged[-1] = range(merged[-1].start, max(merged[-1].stop, each.stop))
-        else:
-            merged.append(each)
-    return merged

@@ -1,7 +1,7 @@
 """What DWARF says that a compiler did with a function: where it was inlined, and where its arguments went."""
 
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 from ctcheck.binary import files
@@ -33,7 +33,7 @@ _SCOPES = ("DW_TAG_namespace", "DW_TAG_module", *RECORDS)
 class Subprograms:
     def __init__(self, file: files.File, lines: Lines) -> None:
         self._file, self._lines = file, lines
-        self._named: dict[str, list[Any]] = {}
+        self._entries = cache(self._find_entries)
 
     def inlined(self, name: str) -> list[InlinedCopy]:
         return [InlinedCopy(entry) for entry in self._entries(name) if entry.tag == "DW_TAG_inlined_subroutine"]
@@ -108,19 +108,13 @@ class Subprograms:
     def dwarf(self) -> Any:
         return read_dwarf(self._file)
 
-    def _entries(self, name: str) -> list[Any]:
+    def _find_entries(self, name: str) -> list[Any]:
         """A function's declarations, bodies and inlined calls. Reading is slow, so its name is sought first."""
-        if name not in self._named:
-            clue = last_word(name).encode()
-            texts = (self.dwarf.debug_str_sec, self.dwarf.debug_info_sec)
-            units = self.dwarf.iter_CUs() if any(text and clue in text.stream.getvalue() for text in texts) else ()
-            self._named[name] = [
-                entry
-                for unit in units
-                for entry in unit.iter_DIEs()
-                if entry.tag in ("DW_TAG_subprogram", "DW_TAG_inlined_subroutine") and _is_named(entry, name)
-            ]
-        return self._named[name]
+        clue = last_word(name).encode()
+        texts = (self.dwarf.debug_str_sec, self.dwarf.debug_info_sec)
+        units = self.dwarf.iter_CUs() if any(text and clue in text.stream.getvalue() for text in texts) else ()
+        tags = ("DW_TAG_subprogram", "DW_TAG_inlined_subroutine")
+        return [entry for unit in units for entry in unit.iter_DIEs() if entry.tag in tags and _is_named(entry, name)]
 
 
 def _register(expression: list[int]) -> int | None:

@@ -2,7 +2,7 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -148,6 +148,11 @@ class Unit(ABC):
     def symbols_before(self, section: Section, address: int) -> Iterator[Definition]:
         """The symbols in `section` at or before `address`, from the nearest back."""
 
+    def _by_preference(self, table: SymbolTable, entries: Iterable[Entry]) -> Iterator[Definition]:
+        """In the order in which they come, but with the best name first among those of one address."""
+        for _, aliases in itertools.groupby(entries, key=lambda entry: entry.value):
+            yield from sorted((Definition(self, entry, table.name(entry)) for entry in aliases), key=_preference)
+
     def constructors(self) -> list[Constructor]:
         raise InputError(f"--from-start knows how a process starts only for ELF, and {self.name} is not that.")
 
@@ -251,7 +256,7 @@ class Unit(ABC):
         return self.space.ifunc_address(Ifunc(files.text(name) or f"ifunc_{shown:x}", resolver))
 
 
-def preference(found: Definition) -> tuple[bool, bool, bool, int]:
+def _preference(found: Definition) -> tuple[bool, bool, bool, int]:
     """Orders the aliases of one address from the best name to the worst."""
     entry = found.entry
     return not entry.size, entry.binding == STB_LOCAL, found.name.startswith(b"_"), entry.number

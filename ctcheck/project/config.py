@@ -12,7 +12,7 @@ from ctcheck.findings import Kind
 from ctcheck.project.builds import Matrix
 from ctcheck.project.globs import Binaries
 from ctcheck.project.platforms import PLATFORMS
-from ctcheck.project.tables import Table, read_toml
+from ctcheck.project.tables import Table, parse_toml, read_limited
 from ctcheck.project.waivers import Waiver
 from ctcheck.target import Claim, RandomSource, Release, Settings, Target
 
@@ -73,7 +73,7 @@ class Project:
 
 
 def read_project(path: Path) -> Project:
-    return project_of(read_toml(path), path)
+    return project_of(parse_toml(read_limited(path), str(path)), path)
 
 
 def project_of(document: dict[str, Any], path: Path) -> Project:

@@ -14,23 +14,13 @@ from ctcheck import toolchain
 from ctcheck.binary.describe import Unit, inputs
 from ctcheck.binary.image import Image
 from ctcheck.cleanup import scratch_folder
+from ctcheck.contract.type_names import QUALIFIERS
 from ctcheck.errors import InputError
 from ctcheck.project.signatures import Parameter, Signature, signatures
 
 _PREFIX = "ctcheck_pointer_to_"
 _TYPE_WORDS = {"void", "char", "short", "int", "long", "signed", "unsigned", "float", "double", "_Bool", "__int128"}
-_QUALIFIERS = {
-    "const",
-    "volatile",
-    "restrict",
-    "__restrict",
-    "__restrict__",
-    "register",
-    "static",
-    "struct",
-    "union",
-    "enum",
-}
+_QUALIFIERS = {*QUALIFIERS, "struct", "union", "enum"}
 _OPERATORS: dict[type, Callable[[int, int], int]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,

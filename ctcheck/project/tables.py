@@ -14,10 +14,6 @@ MAX_SIZE = 16 << 20
 Choice = TypeVar("Choice", bound=str)
 
 
-def read_toml(path: Path) -> dict[str, Any]:
-    return parse_toml(read_limited(path), str(path))
-
-
 def read_limited(path: Path) -> bytes:
     require_not_output(path)
     try:

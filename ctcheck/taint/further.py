@@ -1,9 +1,10 @@
 """The findings of the claims that go beyond constant time."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from ctcheck.binary.sections import merged
 from ctcheck.findings import Finding, Residue, Step
 from ctcheck.taint.domains.regions import FARTHEST
 from ctcheck.taint.log import Log, Spot
@@ -77,7 +78,8 @@ def _class_of(program: Program, name: str) -> str:
 
 
 def _described(program: Program, spots: Sequence[Spot]) -> Residue:
-    place, ranges = spots[0].place, _merged((spot.start, spot.end) for spot in spots)
+    place = spots[0].place
+    ranges = tuple((each.start, each.stop) for each in merged(range(spot.start, spot.end) for spot in spots))
     if place == "registers":
         names = {spot.name for spot in spots}
         return Residue(place, names=tuple(name for name in program.arch.registers if name in names))
@@ -87,13 +89,3 @@ def _described(program: Program, spots: Sequence[Spot]) -> Residue:
         return Residue(place, (first.function,), tuple((start + shift, end + shift) for start, end in ranges))
     is_bounded = place == "stack" and ranges[0][0] > -FARTHEST // 32
     return Residue(place, ranges=ranges, depth=max(-ranges[0][0], 0) if is_bounded else None)
-
-
-def _merged(ranges: Iterable[tuple[int, int]]) -> tuple[tuple[int, int], ...]:
-    merged: list[tuple[int, int]] = []
-    for start, end in sorted(ranges):
-        if merged and start <= merged[-1][1]:
-            merged[-1] = merged[-1][0], max(merged[-1][1], end)
-        else:
-            merged.append((start, end))
-    return tuple(merged)

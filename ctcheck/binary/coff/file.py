@@ -1,7 +1,6 @@
 """The sections and the symbols of one COFF object or PE file."""
 
 import struct
-from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -141,10 +140,7 @@ class Coff(files.File):
     @cached_property
     def symbols(self) -> dict[int, CoffSymbol]:
         """By their numbers, which count the extra records too."""
-        return dict(self._read_symbols())
-
-    def _read_symbols(self) -> Iterator[tuple[int, CoffSymbol]]:
-        size, number = self._symbol.size, 0
+        found, size, number = {}, self._symbol.size, 0
         table = self.slice(self._symbols_at, self._symbol_count * size if self._symbols_at else 0, "the symbol table")
         while number * size < len(table):
             field, value, section, kind, storage, extras = self._symbol.unpack_from(table, number * size)
@@ -152,8 +148,9 @@ class Coff(files.File):
             name = field.partition(b"\0")[0] if any(field[:4]) else files.string_at(self._strings, offset)
             section = section + (1 << 16) if section < -256 else section  # only the last few numbers are special
             extra = bytes(table[(number + 1) * size : (number + 1 + extras) * size])
-            yield number, CoffSymbol(name, value, section, kind, storage, extra)
+            found[number] = CoffSymbol(name, value, section, kind, storage, extra)
             number += 1 + extras
+        return found
 
     def symbol(self, number: int) -> CoffSymbol:
         if number not in self.symbols:

@@ -3,7 +3,7 @@
 from ctcheck.binary.aarch64 import ADRP, BRANCH, LITERAL, adr, bits, low12
 from ctcheck.binary.elf.relocations import RelocationTypes
 from ctcheck.binary.relocations import Field, Rule, integer
-from ctcheck.binary.space import round_up
+from ctcheck.contract.shapes import aligned
 
 
 def _move(group: int, checked: bool) -> Field:
@@ -85,5 +85,5 @@ TYPES = RelocationTypes(
     },
     relative=1027,
     addend_in_slot=True,
-    thread_block=lambda size, alignment: round_up(16, alignment),
+    thread_block=lambda size, alignment: aligned(16, alignment),
 )

@@ -2,7 +2,7 @@
 
 from ctcheck.binary.elf.relocations import RelocationTypes
 from ctcheck.binary.relocations import Rule, integer
-from ctcheck.binary.space import round_up
+from ctcheck.contract.shapes import aligned
 
 _QUAD, _SIGNED, _NONE = integer(8), integer(4, signed=True), integer(1)._replace(size=0)
 
@@ -57,5 +57,5 @@ TYPES = RelocationTypes(
     },
     relative=8,
     addend_in_slot=False,
-    thread_block=lambda size, alignment: -round_up(size, alignment),
+    thread_block=lambda size, alignment: -aligned(size, alignment),
 )

@@ -2,7 +2,6 @@
 
 import io
 import struct
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -201,13 +200,11 @@ class MachO(files.File):
 
     @cached_property
     def nlists(self) -> list[Nlist]:
-        return list(self._read_symbols())
-
-    def _read_symbols(self) -> Iterator[Nlist]:
-        if table := self.command(mach_o.LC_SYMTAB):
-            strings = bytes(self.slice(table.stroff, table.strsize, "the string table"))
-            entries = self.slice(table.symoff, table.nsyms * _SYMBOL.size, "the symbol table")
-            yield from (Nlist(files.string_at(strings, name), *rest) for name, *rest in _SYMBOL.iter_unpack(entries))
+        if not (table := self.command(mach_o.LC_SYMTAB)):
+            return []
+        strings = bytes(self.slice(table.stroff, table.strsize, "the string table"))
+        entries = self.slice(table.symoff, table.nsyms * _SYMBOL.size, "the symbol table")
+        return [Nlist(files.string_at(strings, name), *rest) for name, *rest in _SYMBOL.iter_unpack(entries)]
 
     def has_dwarf(self, name: str) -> bool:
         return self.named(f"__debug_{name}"[:16]) is not None
