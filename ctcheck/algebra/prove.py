@@ -162,11 +162,10 @@ def _multiplies_products(goals: Sequence[Value]) -> bool:
     """Whether the result of one multiplication goes into another, which calls for a proof step by step."""
     later: set[Value] = set()
     for term in terms.cone(goals):
-        if not later.isdisjoint(term.args):
-            if term.kind == "product":
-                return True
-            later.add(term)
-        elif term.kind == "product":
+        follows_one = not later.isdisjoint(term.args)
+        if follows_one and term.kind == "product":
+            return True
+        if follows_one or term.kind == "product":
             later.add(term)
     return False
 

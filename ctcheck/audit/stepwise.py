@@ -14,6 +14,7 @@ from ctcheck.execute.blocks import FINDINGS, Block
 from ctcheck.execute.call import place_arguments, run_calls
 from ctcheck.execute.memory import StopError
 from ctcheck.findings import Finding
+from ctcheck.isa.ir import Flow
 from ctcheck.platform.library import FUNCTIONS
 from ctcheck.taint.domains.bits import is_pointer, masks
 from ctcheck.taint.domains.intervals import MODULUS, Interval
@@ -114,9 +115,7 @@ class AuditedPair(WipedPair):
     def _follow(self, block: Block, target: int) -> None:
         """Checks the edge, and keeps the call stack as the engine does."""
         instruction = block.instructions[0] if block.instructions else None
-        flow, direct = (
-            self.arch.flow(instruction) if instruction else ("next" if block.model == "valgrind" else "return", 0)
-        )
+        flow, direct = self._flow(block)
         is_chosen = flow == "branch" or (flow != "next" and direct is None)
         if is_chosen and target and not any(target in visit.targets for visit in self._visits):
             self._fail(f"it goes to {self._name(target)}, and the engine ruled that out")
@@ -129,6 +128,11 @@ class AuditedPair(WipedPair):
                 self._frames.pop()
         if flow in ("call", "return"):
             self._sites = (self._sites[0], *[frame.site for frame in self._frames[1:]])
+
+    def _flow(self, block: Block) -> tuple[Flow, int | None]:
+        if block.instructions:
+            return self.arch.flow(block.instructions[0])
+        return "next" if block.model == "valgrind" else "return", 0
 
     def _check(self, variants: Iterable[Registers], when: str) -> None:
         """The claims of one visit must hold. Another may have read or written other registers."""

@@ -53,16 +53,14 @@ class MispredictedPair(AuditedPair):
         if any(address == each for _, each in self.log.wrong_paths):  # it may end a wrong path that shadows this one
             raise StopError("it comes to a finding on wrong paths")
         super().before(block)
-        is_branch = instruction is not None and self.arch.flow(instruction)[0] == "branch"
+        is_branch = self._flow(block)[0] == "branch"
         may_turn = self._is_wrong or self._may_turn.setdefault(address, self._random.random() < 0.5)
         self._turns = bool(is_branch and may_turn) and self._random.random() < self._chances[self._is_wrong]
 
     def run_block(self, run: Trial, block: Block) -> tuple[int, Seen]:
         target, seen = super().run_block(run, block)
         instruction = block.instructions[0] if block.instructions else None
-        flow, direct = (
-            self.arch.flow(instruction) if instruction else ("next" if block.model == "valgrind" else "return", 0)
-        )
+        flow, direct = self._flow(block)
         if instruction and self._turns:
             return instruction.address + instruction.size + (direct or 0) - target, seen
         if self._is_wrong and flow == "return" and not any(target in visit.targets for visit in self._visits):

@@ -100,6 +100,9 @@ class Code:
                     return True
         return False
 
+    def is_padding(self, instruction: Decoded) -> bool:
+        return "nop" in instruction.mnemonic or self.arch.flow(instruction)[0] == "trap"
+
     def successors(self, last: Decoded) -> list[int]:
         """Where control can go within a function, as far as the instruction itself says."""
         kind, target = self.arch.flow(last)

@@ -89,20 +89,14 @@ class BaseBuilder:
             self.op("copy", 1, 0, out=flag)
 
 
-def lifters(
+def lifter(
     build: Callable[[Decoded], BaseBuilder], shape: Callable[[Decoded], str] = str, allowed: AllowList | None = None
-) -> tuple[Callable[[Decoded], Meaning], Callable[[Decoded], Meaning]]:
-    """`lift`, and `lift_unlisted` for the survey, which tries forms that are not yet on the allow-list.
+) -> Callable[[Decoded], Meaning]:
+    """Without `allowed`, it lifts every form.
 
-    Without `allowed`, the decoder lists each encoding that it knows, and is the allow-list.
+    That is for a decoder that is itself the allow-list, and for the survey, which tries forms that are not yet listed.
     """
     by_text: dict[tuple[str, str], Meaning] = {}  # unrolled arithmetic repeats itself
-
-    def lift_unlisted(instruction: Decoded) -> Meaning:
-        try:
-            return build(instruction).meaning()
-        except UnsupportedError as reason:
-            return Meaning((), "unsupported", note=str(reason))
 
     def lift(instruction: Decoded) -> Meaning:
         text = instruction[2:]
@@ -119,4 +113,8 @@ def lifters(
                 by_text[text] = meaning
         return meaning
 
-    return lift, lift_unlisted
+    return lift
+
+
+def refuse_system_call(builder: BaseBuilder, *operands: object) -> None:
+    raise UnsupportedError("it is a system call")

@@ -130,12 +130,11 @@ class Architecture:
     decode: Callable[[bytes, int], Iterator[Decoded]]  # code and its address; stops at bytes that do not decode
     flow: Callable[[Decoded], tuple[Flow, int | None]]  # the kind and the direct target, cheaply, with no lifting
     lift: Callable[[Decoded], Meaning]
-    has_data_independent_timing: Callable[[Decoded], bool]  # on the list of DOIT, DIT or Zkt
+    has_data_independent_timing: Callable[[Decoded], bool] | None  # on the list of DOIT, DIT or Zkt, if there is one
     references: str  # the module that finds where code names an address
     barriers: tuple[tuple[str, ...], ...] = ()  # the runs of instructions that no mispredicted path gets past
     global_pointer: str = ""  # holds one address in a program's data, which the linker chooses
     stack_alignment: int = 16
-    has_timing_list: bool = True  # its maker says which instructions have data-independent timing
     code_mark: int = 0  # is added to a return address, and to a pointer to a function
     far_jump: Callable[[Decoded], Decoded] | None = None  # marks a call that only jumps within its function
     # Whether an instruction depends on one before it, so that it cannot be decoded by itself.

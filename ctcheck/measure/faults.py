@@ -2,6 +2,7 @@
 
 import signal
 
+from ctcheck.isa.operations import signed
 from ctcheck.measure.harness import Harness
 from ctcheck.measure.source import return_mask
 
@@ -17,10 +18,6 @@ def _signal_name(number: int) -> str:
     return next((each.name for each in signal.Signals if each == number), f"signal {number}")
 
 
-def _signed(value: int, mask: int) -> int:
-    return (value & mask) - (mask + 1 if value & mask > mask >> 1 else 0)
-
-
 def _printed(message: str) -> str:
     return f" It printed: {' '.join(message.splitlines()[-3:])}" if message else ""
 
@@ -34,8 +31,8 @@ def describe_fault(harness: Harness, what: str, value: int, call: int, label: in
         cell = harness.layout.cells[value]
         return f"a call wrote past the {cell.size} bytes of {cell.argument.name}. Give its true size in the contract."
     if what == "return":
-        mask = return_mask(made)
-        event = f"returned {_signed(value, mask)}{given}, where the contract expects {_signed(made.returns or 0, mask)}"
+        found, expected = (signed(each & return_mask(made), made.return_width) for each in (value, made.returns or 0))
+        event = f"returned {found}{given}, where the contract expects {expected}"
         advice = "That may be an error path. Give valid inputs with `= hex:` or `= file:`, or from an earlier call."
     elif what == "hang":
         event = f"did not return within {value} s{given}"

@@ -5,7 +5,7 @@ from the comparisons behind branches that have gone only one way, and from the s
 """
 
 import heapq
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -204,16 +204,12 @@ class _Search:
     def _propose(self, public: Public, scalars: list[Scalar], numbers: Iterable[int], rank: int, depth: int) -> None:
         """Each number for all the scalars at once."""
         for number in (number for number in numbers if 0 <= number <= _LARGEST):
-            changed = _with(public, {scalar.name: min(number, scalar.maximum) for scalar in scalars})
+            changed = tuple((dict(public) | {scalar.name: min(number, scalar.maximum) for scalar in scalars}).items())
             heapq.heappush(self._queue, (_LONG if number > _LARGEST // 16 else rank, _size(changed), depth, changed))
 
 
 def _around(value: int, gap: int, unit: int) -> Iterator[int]:
     return (value + sign * unit * steps for sign in (1, -1) for steps in (gap - 1, gap, gap + 1))
-
-
-def _with(public: Public, changes: Mapping[str, int]) -> Public:
-    return tuple(({**dict(public), **changes}).items())
 
 
 def _size(public: Public) -> int:

@@ -28,18 +28,11 @@ def with_further(
 ) -> tuple[Finding, ...]:
     """Findings on `wrong` paths have one cause if they have one branch. Each residue has its own."""
     causes: dict[object, int] = {}
-    further, first = (
-        [*wrong, *residue_findings(program, log, entry)],
-        max((each.cause for each in findings), default=0) + 1,
-    )
-    keys = (each.speculation.branch if each.speculation else each for each in further)
-    return (
-        *findings,
-        *(
-            replace(each, cause=causes.setdefault(key, first + len(causes)))
-            for each, key in zip(further, keys, strict=True)
-        ),
-    )
+    numbered, first = list(findings), max((each.cause for each in findings), default=0) + 1
+    for each in (*wrong, *residue_findings(program, log, entry)):
+        key = each.speculation.branch if each.speculation else each
+        numbered.append(replace(each, cause=causes.setdefault(key, first + len(causes))))
+    return tuple(numbered)
 
 
 def residue_findings(program: Program, log: Log, entry: int) -> Iterator[Finding]:

@@ -107,7 +107,7 @@ class _Flow:
         if twin := min(twins_of(self._image, symbol.name, function), default=copy.twin):
             raise _UnpinnedError(f"{twin} may have been folded into it or into its caller")
         self._start = function
-        swept = (each.address for each in code.instructions_in(function, end - start) if not self._is_padding(each))
+        swept = (each.address for each in code.instructions_in(function, end - start) if not code.is_padding(each))
         self._instructions: dict[int, Decoded] = {}
         self._before = defaultdict[int, list[int]](list)
         self._after: dict[int, list[int]] = {}
@@ -121,9 +121,6 @@ class _Flow:
 
     def _place(self, address: int) -> int:
         return (debug_place(self._image, address) or (None, -1))[1]
-
-    def _is_padding(self, instruction: Decoded) -> bool:
-        return "nop" in instruction.mnemonic or self._arch.flow(instruction)[0] == "trap"
 
     def _explore(self, root: int) -> None:
         pending = [root]

@@ -29,7 +29,7 @@ class Program:
         self.settings = settings
         self.code = code_of(image)
         self.arch = self.code.arch
-        if settings.policy == "dit" and not self.arch.has_timing_list:
+        if settings.policy == "dit" and self.arch.has_data_independent_timing is None:
             raise InputError(
                 f"no list says which instructions of {image.arch} take a fixed time. Use the default policy."
             )
@@ -116,7 +116,7 @@ class Program:
         return Block(self.compiler, block, meanings[:count])
 
     def _under_policy(self, instruction: Decoded, meaning: Meaning) -> Meaning:
-        if self.arch.has_data_independent_timing(instruction):
+        if (is_listed := self.arch.has_data_independent_timing) and is_listed(instruction):
             return meaning
         ops: list[Op] = []
         for op in meaning.ops:

@@ -5,6 +5,7 @@ processor computes every value. The interpreter only reads an address or a condi
 for what lies outside the binary: the C library, `cpuid`, random bytes and the thread pointer.
 """
 
+import functools
 from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import closing, suppress
@@ -114,7 +115,7 @@ class Repeat(Trial):
         self._original, self._questions = original, _questions(original, moments)
         self._turns = Counter[int]()
         self._code = {each.address: each for block in original.blocks() for each in block.instructions}
-        self._single: dict[int, Block] = {}
+        self._instruction = functools.cache(lambda address: block_of(self.arch, self._code[address]))
         self._interpreted = {address for address, each in self._code.items() if self._needs_outside(each)}
         stops = {RETURN, *original.outside, *self._interpreted, *(question.address for question in self._questions)}
         with closing(opener(self._program(stops))) as processor:
@@ -162,11 +163,6 @@ class Repeat(Trial):
 
     def _is_done(self) -> bool:
         return len(self.agrees) == len(self._questions)
-
-    def _instruction(self, address: int) -> Block:
-        if address not in self._single:
-            self._single[address] = block_of(self.arch, self._code[address])
-        return self._single[address]
 
     def _interpret(self, address: int, block: Block) -> int:
         following, seen = block.run(self)

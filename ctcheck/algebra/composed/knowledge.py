@@ -4,6 +4,7 @@ A residue is a polynomial in symbols, each of which stands for one value. To rec
 residue, the equation is solved for a limb that has none yet. So every entry is a true congruence, whatever was guessed.
 """
 
+import functools
 import random
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
@@ -52,7 +53,7 @@ class Knowledge:
         self._meanings: dict[int, Value] = {}  # of symbols
         self._elements: dict[Term, dict[Value, None]] = defaultdict(dict)  # by each input that they depend on
         self._by_residue: dict[object, list[Value]] = defaultdict(list)
-        self._reduced: dict[Value, bool] = {}
+        self._is_reduced = functools.cache(self._shows_reduced)
         self._nonzero: set[int] = set()
         self._choices: dict[int, _Choice] = {}
         self._random = random.Random(P)
@@ -175,13 +176,11 @@ class Knowledge:
                 break
         return residue
 
-    def _is_reduced(self, element: Value) -> bool:
+    def _shows_reduced(self, element: Value) -> bool:
         """Whether it is a sum of limbs that is below p, and so is a multiple of p only if each limb is zero."""
-        if element not in self._reduced:
-            parts, constant = summands(element)
-            is_plain = not constant and all(x.kind == "input" and x.low == 0 < weight for x, weight in parts.items())
-            self._reduced[element] = is_plain and self._facts.imply([terms.at_most(element, P - 1)])
-        return self._reduced[element]
+        parts, constant = summands(element)
+        is_plain = not constant and all(x.kind == "input" and x.low == 0 < weight for x, weight in parts.items())
+        return is_plain and self._facts.imply([terms.at_most(element, P - 1)])
 
     def _cases(self, value: Value, tested: Value) -> tuple[Value, Value]:
         """`value` where the reduced element `tested` is zero, and where it is not."""

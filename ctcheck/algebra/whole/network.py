@@ -23,21 +23,11 @@ def width(value: Value) -> int:
 
 
 def connected(edges: Edges) -> list[list[Term]]:
-    leaders = {term: term for term in edges}
-
-    def leader(term: Term) -> Term:
-        while leaders[term] is not term:
-            leaders[term] = leaders[leaders[term]]
-            term = leaders[term]
-        return term
-
+    leaders, groups = networkx.utils.UnionFind(edges), defaultdict(list)
     for term, args in edges.items():
-        for arg in args:
-            if isinstance(arg, Term) and arg in leaders:
-                leaders[leader(arg)] = leader(term)
-    groups = defaultdict(list)
+        leaders.union(term, *(arg for arg in args if isinstance(arg, Term) and arg in edges))
     for term in edges:
-        groups[leader(term)].append(term)
+        groups[leaders[term]].append(term)
     return list(groups.values())
 
 

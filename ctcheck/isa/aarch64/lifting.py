@@ -10,7 +10,7 @@ from ctcheck.isa.aarch64 import bits, control, integer, memory, system  # noqa: 
 from ctcheck.isa.aarch64.builder import ANY_REGISTERS, INTEGER, UNPARSED, Builder
 from ctcheck.isa.aarch64.places import operand_shape, places
 from ctcheck.isa.allowlist import AllowList
-from ctcheck.isa.building import disassembler, lifters
+from ctcheck.isa.building import disassembler, lifter
 from ctcheck.isa.ir import Decoded
 
 _capstone = disassembler(capstone.CS_ARCH_ARM64, capstone.CS_MODE_ARM)
@@ -49,4 +49,4 @@ def shape(instruction: Decoded) -> str:
 
 
 ALLOWED = AllowList(Path(__file__).with_name("forms.txt"))
-lift, lift_unlisted = lifters(_build, shape, ALLOWED)
+lift, lift_unlisted = lifter(_build, shape, ALLOWED), lifter(_build)

@@ -5,7 +5,7 @@ import re
 from ctcheck.isa.aarch64.builder import UNPARSED, Builder
 from ctcheck.isa.aarch64.memory import address_of
 from ctcheck.isa.aarch64.places import FLAGS, place
-from ctcheck.isa.building import UnsupportedError
+from ctcheck.isa.building import UnsupportedError, refuse_system_call
 from ctcheck.isa.ir import Operand
 
 _BITS = {"nzcv": dict(zip(FLAGS, (31, 30, 29, 28), strict=True)), "dit": {"dit": 24}}
@@ -64,6 +64,4 @@ def _write_system_register(b: Builder) -> None:
             b.op("extract", 1, source.read, bit, out=name)
 
 
-@UNPARSED.lifts("svc")
-def _system_call(b: Builder) -> None:
-    raise UnsupportedError("it is a system call")
+UNPARSED.lifts("svc")(refuse_system_call)

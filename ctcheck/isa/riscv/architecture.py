@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ctcheck.isa.building import lifters
+from ctcheck.isa.building import lifter
 from ctcheck.isa.ir import Architecture, ClientRequest, Convention, Decoded
 from ctcheck.isa.riscv.decoding import REGISTERS_BY_NAME, decode
 from ctcheck.isa.riscv.lifting import build, flow
@@ -53,7 +53,7 @@ def architecture(width: int) -> Architecture:
         address_text=r"0x\w+$",
         decode=partial(decode, width=width),
         flow=flow,
-        lift=lifters(partial(build, width=width))[0],
+        lift=lifter(partial(build, width=width)),
         has_data_independent_timing=_has_data_independent_timing,
         references="ctcheck.isa.riscv.references",
         global_pointer="gp",

@@ -2,7 +2,7 @@
 
 import re
 
-from ctcheck.isa.building import BaseBuilder, Table, UnsupportedError, ones
+from ctcheck.isa.building import BaseBuilder, Table, UnsupportedError, ones, refuse_system_call
 from ctcheck.isa.ir import EXCLUSIVE, Decoded, Flow, Operand
 from ctcheck.isa.operations import signed
 from ctcheck.isa.riscv.decoding import REGISTERS_BY_NAME, UNKNOWN
@@ -289,6 +289,4 @@ def _trap(b: Builder) -> None:
     b.flow = "trap"
 
 
-@HANDLERS.lifts("ecall")
-def _system_call(b: Builder) -> None:
-    raise UnsupportedError("it is a system call")
+HANDLERS.lifts("ecall")(refuse_system_call)

@@ -1,6 +1,6 @@
 """Thumb for ARMv6-M, v7E-M and v8-M, with the AAPCS calling convention."""
 
-from ctcheck.isa.ir import Architecture, ClientRequest, Convention, Decoded
+from ctcheck.isa.ir import Architecture, ClientRequest, Convention
 from ctcheck.isa.thumb.builder import FLAGS, GENERAL, SINGLES
 from ctcheck.isa.thumb.control import flow
 from ctcheck.isa.thumb.decoding import decode, far_jump, is_dependent
@@ -17,11 +17,6 @@ _AAPCS = Convention(
     further_results=("r1",),
     variadics="integers",
 )
-
-
-def _has_data_independent_timing(instruction: Decoded) -> bool:
-    """Arm gives no list for these processors."""
-    return False
 
 
 ARCHITECTURE = Architecture(
@@ -45,13 +40,12 @@ ARCHITECTURE = Architecture(
     decode=decode,
     flow=flow,
     lift=lift,
-    has_data_independent_timing=_has_data_independent_timing,
+    has_data_independent_timing=None,  # Arm gives no list for these processors
     references="ctcheck.isa.thumb.references",
     barriers=(("dsb sy", "isb sy"), ("isb sy", "dsb sy")),
     code_mark=1,
     far_jump=far_jump,
     is_dependent=is_dependent,
     stack_alignment=8,
-    has_timing_list=False,
 )
 BY_FORMAT = {"ELF": ARCHITECTURE}

@@ -1,7 +1,7 @@
 """Branches, calls and returns. An address that is made to be jumped to has its lowest bit set."""
 
 from ctcheck.isa.arm_flags import OPPOSITES
-from ctcheck.isa.building import UnsupportedError, ones
+from ctcheck.isa.building import UnsupportedError, ones, refuse_system_call
 from ctcheck.isa.ir import Decoded, Flow, Operand
 from ctcheck.isa.thumb.builder import HANDLERS, Builder, Shift
 from ctcheck.isa.thumb.decoding import JUMP, RETURN, unguarded
@@ -81,6 +81,4 @@ def _trap(b: Builder, number: int = 0) -> None:
     b.flow = "trap"
 
 
-@HANDLERS.lifts("svc")
-def _system_call(b: Builder, number: int) -> None:
-    raise UnsupportedError("it is a system call")
+HANDLERS.lifts("svc")(refuse_system_call)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ctcheck.isa.allowlist import AllowList
-from ctcheck.isa.building import UnsupportedError, lifters
+from ctcheck.isa.building import UnsupportedError, lifter
 from ctcheck.isa.ir import Decoded, Meaning, Op
 from ctcheck.isa.thumb import control, floating, integer, memory, signal_processing  # noqa: F401 (they fill the table)
 from ctcheck.isa.thumb.builder import FLAGS, GENERAL, HANDLERS, SINGLES, Builder, operands
@@ -62,7 +62,7 @@ def _is_reserved(mnemonic: str, given: Sequence[object]) -> bool:
 
 # An `it` does nothing by itself, and the tests run whole blocks.
 ALLOWED = AllowList(Path(__file__).with_name("forms.txt"), untested=_BLOCK_HEADS)
-_lift_alone, lift_unlisted = lifters(_build, shape, ALLOWED)
+_lift_alone, lift_unlisted = lifter(_build, shape, ALLOWED), lifter(_build)
 
 
 def lift(instruction: Decoded) -> Meaning:

@@ -4,7 +4,7 @@ import importlib
 from pathlib import Path
 
 from ctcheck.isa.allowlist import AllowList
-from ctcheck.isa.building import UnsupportedError, lifters
+from ctcheck.isa.building import UnsupportedError, lifter
 from ctcheck.isa.ir import Decoded
 from ctcheck.isa.x86_64 import bits, control, integer, strings, system  # noqa: F401 (they fill the table)
 from ctcheck.isa.x86_64.builder import SCALAR, Builder
@@ -36,4 +36,4 @@ def _build(instruction: Decoded) -> Builder:
     return builder
 
 
-lift, lift_unlisted = lifters(_build, shape, ALLOWED)
+lift, lift_unlisted = lifter(_build, shape, ALLOWED), lifter(_build)

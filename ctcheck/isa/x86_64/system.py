@@ -1,6 +1,6 @@
 """Hints, the flags as a whole, and what the machine says of itself."""
 
-from ctcheck.isa.building import UnsupportedError
+from ctcheck.isa.building import UnsupportedError, refuse_system_call
 from ctcheck.isa.ir import Operand
 from ctcheck.isa.operations import operation
 from ctcheck.isa.x86_64.builder import SCALAR, Builder
@@ -100,9 +100,7 @@ def _random(b: Builder, target: Place) -> None:
     b.clear("zf", "sf", "of", "pf")
 
 
-@SCALAR.lifts("syscall sysenter int")
-def _system_call(b: Builder, *_: Place) -> None:
-    raise UnsupportedError("it is a system call")
+SCALAR.lifts("syscall sysenter int")(refuse_system_call)
 
 
 X87 = ("fldz", "fstp")  # all that GCC uses to clear those registers

@@ -29,7 +29,7 @@ def unreached(program: Program, log: Log) -> set[int]:
                 each for block in blocks if _lies_in(program, block.start, start) for each in block.instructions
             ]
         found.update(
-            each.address for each in instructions if each.address not in done and not _is_padding(program, each)
+            each.address for each in instructions if each.address not in done and not program.code.is_padding(each)
         )
     return found
 
@@ -37,7 +37,3 @@ def unreached(program: Program, log: Log) -> set[int]:
 def _lies_in(program: Program, address: int, start: int) -> bool:
     function = program.image.function_at(address)
     return function is not None and function.address == start
-
-
-def _is_padding(program: Program, instruction: Decoded) -> bool:
-    return "nop" in instruction.mnemonic or program.arch.flow(instruction)[0] == "trap"
