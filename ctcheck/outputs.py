@@ -16,14 +16,8 @@ from ctcheck.errors import InputError
 
 CONFIG_NAME = "ctcheck.toml"
 _PROGRAM_MAGICS: tuple[bytes, ...] = (b"\x7fELF", b"!<arch>\n", b"!<thin>\n", b"#!")
-_PROGRAM_MAGICS += (
-    b"\xcf\xfa\xed\xfe",
-    b"\xca\xfe\xba",
-    b"MZ",
-    b"\x64\x86",
-    b"\x64\xaa",
-    b"\0\0\xff\xff",
-)  # Mach-O, COFF
+_PROGRAM_MAGICS += (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba")  # Mach-O
+_PROGRAM_MAGICS += (b"MZ", b"\x64\x86", b"\x64\xaa", b"\0\0\xff\xff")  # COFF
 _SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".go", ".h", ".hh", ".hpp", ".inc", ".rs", ".S")
 _STANDARD_STREAMS = {1: "standard output", 2: "standard error"}
 _MOST_LINKS = 40

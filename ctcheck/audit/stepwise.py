@@ -51,11 +51,9 @@ class AuditedPair(WipedPair):
         )
         if choice % 4 > 1 and not self.target.settings.from_start:
             set_flags(self, random)
-        values = (
-            {**public_numbers(earlier, random), **{b.name: random.getrandbits(512) for b in earlier.buffers}}
-            if earlier
-            else {}
-        )
+        values: dict[str, int] = {}
+        if earlier:
+            values = public_numbers(earlier, random) | {b.name: random.getrandbits(512) for b in earlier.buffers}
         for run in self.runs:
             for buffer in (each for each in self.target.contract.buffers if each.role == "out"):
                 start = run.named[buffer.name]

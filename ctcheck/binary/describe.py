@@ -86,11 +86,9 @@ def linkable(image: Image, name: str) -> Linkable:
     for found in matches(image.linker, name):
         if found.address == address and found.entry.binding != STB_LOCAL:
             return Linkable(name=files.text(found.name).partition("@")[0])
-    return (
-        Linkable(address - placed.section.start, section=placed.section.name, unit=placed.unit)
-        if placed
-        else Linkable()
-    )
+    if placed is None:
+        return Linkable()
+    return Linkable(address - placed.section.start, section=placed.section.name, unit=placed.unit)
 
 
 def is_c_library(name: str) -> bool:

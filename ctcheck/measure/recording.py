@@ -18,19 +18,17 @@ Labels = NDArray[np.uint8]
 
 EMULATED = "this ran under an emulator, where times mean nothing. Measure on the real CPU, with --host or --ec2."
 # Arm's own cores, by the part number in MIDR_EL1.
-_ARM, _ARM_PARTS = (
-    0x41,
-    {
-        0xD03: "Cortex-A53",
-        0xD07: "Cortex-A57",
-        0xD08: "Cortex-A72",
-        0xD0B: "Cortex-A76",
-        0xD0C: "Neoverse N1",
-        0xD40: "Neoverse V1",
-        0xD49: "Neoverse N2",
-        0xD4F: "Neoverse V2",
-    },
-)
+_ARM = 0x41
+_ARM_PARTS = {
+    0xD03: "Cortex-A53",
+    0xD07: "Cortex-A57",
+    0xD08: "Cortex-A72",
+    0xD0B: "Cortex-A76",
+    0xD0C: "Neoverse N1",
+    0xD40: "Neoverse V1",
+    0xD49: "Neoverse N2",
+    0xD4F: "Neoverse V2",
+}
 
 
 @dataclass(frozen=True)

@@ -138,11 +138,8 @@ def generate(
     image: Image,
 ) -> str:
     """`secret_globals` gives the size of each."""
-    placements, names, count = (
-        [place_call(image, call) for call in contract.calls],
-        list(references),
-        len(contract.calls),
-    )
+    placements = [place_call(image, call) for call in contract.calls]
+    names, count = list(references), len(contract.calls)
     lines = [_PROLOGUE, *_symbols(references)]
     lines.append(
         f"uint64_t ctcheck_returned[{count}];\nstatic uint64_t second_results[{count}] __attribute__((unused));"

@@ -123,11 +123,8 @@ class _Places:
 
         def likeness(start: int) -> tuple[bool, int]:
             own, size = self._image.function_at(start), linked.size
-            same = sum(
-                a == b
-                for a, b in zip(_read(self._image, start, size), _read(program, linked.address, size), strict=False)
-            )
-            return bool(own and own.size == size), same
+            pairs = zip(_read(self._image, start, size), _read(program, linked.address, size), strict=False)
+            return bool(own and own.size == size), sum(a == b for a, b in pairs)
 
         starts = [start for start in self._image.addresses_of(linked.name) if self._image.section_at(start)]
         return (self._image, max(starts, key=likeness) + address - linked.address) if starts else (program, address)

@@ -185,15 +185,12 @@ def _waiver(table: Table, functions: set[str]) -> Waiver:
     covered: list[str] = []
     for name in table.texts("function") or table.fail("`function` must name a contract."):
         is_exact = name in functions or not functions  # a name of Go's may have a * in it
-        covered += (
-            [name]
-            if is_exact
-            else sorted(fnmatch.filter(functions, name))
-            or table.fail(
+        if not (found := [name] if is_exact else sorted(fnmatch.filter(functions, name))):
+            table.fail(
                 f"no contract is for {name}.{suggestion(name, functions)} "
                 "`function` names the contract, and `inside` the function that holds the instruction."
             )
-        )
+        covered += found
     return Waiver(
         covered[0] if len(covered) == 1 else tuple(covered),
         table.text("inside"),

@@ -202,13 +202,10 @@ class Analysis:
         """Traces each leak. One that goes away came from an argument that the contract leaves out."""
         if self._watcher or not (log.leaks or self._always_explains):
             return log
-        sought = frozenset(() if self._always_explains else log.leaks)
-        budget = (
-            self._budget
-            if self._always_explains
-            else min(2 * log.work + tuning.AFTER_A_DOUBT, self._budget // _TRACING)
-        )
-        budget = tuning.LARGE_RUN // 2 if self._is_large(log) and sought else budget
+        sought, budget = frozenset(() if self._always_explains else log.leaks), self._budget
+        if sought:
+            usual = min(2 * log.work + tuning.AFTER_A_DOUBT, self._budget // _TRACING)
+            budget = tuning.LARGE_RUN // 2 if self._is_large(log) else usual
         final = run(self.subject, plan._replace(budget=budget, sought=sought), [Explained], suspicious=False)
         if final.is_spent and not self._always_explains:
             log.leaks.update({key: leak for key, leak in final.leaks.items() if key in log.leaks})

@@ -157,12 +157,9 @@ class Context:
     def unused_stack(self, state: State) -> range:
         """What lies below the stack pointer, if that is known."""
         pointer, stack = state.registers[self.arch.stack_pointer], self.layout.stack
-        is_placed = isinstance(pointer, Linear) and pointer.region is stack
-        return (
-            range(stack.start, pointer.at - self.arch.red_zone)
-            if is_placed and isinstance(pointer, Linear)
-            else range(0)
-        )
+        if isinstance(pointer, Linear) and pointer.region is stack:
+            return range(stack.start, pointer.at - self.arch.red_zone)
+        return range(0)
 
     def report(self) -> None:
         self.next_report = self.budget.spent + tuning.WORK_PER_REPORT

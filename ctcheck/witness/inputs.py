@@ -123,10 +123,8 @@ class Shape:
         bounded |= {name: fixed.of(bounded.get(name, 0)) for name, fixed in self._fixed.items()}
         if not self.fits(bounded):
             return bounded
-        return {
-            **bounded,
-            **{f.name: bounded.get(f.name, 0) & f.maximum for f in self.fields(bounded)[len(self._scalars) :]},
-        }
+        others = self.fields(bounded)[len(self._scalars) :]
+        return bounded | {f.name: bounded.get(f.name, 0) & f.maximum for f in others}
 
     def public_part(self, inputs: Inputs) -> frozenset[tuple[str, int]]:
         """Equal for two inputs exactly when they differ only in secrets."""

@@ -200,9 +200,8 @@ def speculative_witnesses(target: Target, findings: Sequence[Finding], budget: i
 def replayed(target: Target, shape: Shape, inputs: Sequence[Inputs], finding: Finding, budget: int) -> Witness | None:
     blocks = _Blocks(shape.image, {0: finding})
     for thorough in (False, True):
-        if found := _parted(
-            *(_Mispredicting(target, shape, {RANDOM: 0, **each}, blocks, budget, thorough) for each in inputs)
-        ):
+        trials = (_Mispredicting(target, shape, {RANDOM: 0, **each}, blocks, budget, thorough) for each in inputs)
+        if found := _parted(*trials):
             return found[0]
     return None
 
@@ -215,13 +214,8 @@ def _attempts(shape: Shape, asks: list[bool]) -> Iterator[tuple[tuple[Inputs, In
         varied = [each for each in public if each.name not in contract.lengths] or public
         others = [{each.name: min(number, each.maximum) for each in varied} for number in _OTHER_NUMBERS if varied]
         start = {**usual, **{each.name: min(_FIRST_NUMBER, each.maximum) for each in public}}
-        processors = [{CPU: cpu} for cpu in range(1, len(PROCESSORS))]
-        for change, thorough in (
-            ({}, False),
-            *((each, False) for each in processors),
-            ({}, True),
-            *((each, False) for each in others),
-        ):
+        processors = [({CPU: cpu}, False) for cpu in range(1, len(PROCESSORS))]
+        for change, thorough in (({}, False), *processors, ({}, True), *((each, False) for each in others)):
             if shape.fits(first := shape.tidied({**start, **change, RANDOM: 0})) and (asks[0] or CPU not in change):
                 second = shape.tidied(variations.random_secrets(shape.fields(first), first, random))
                 yield (first, second), thorough

@@ -27,11 +27,8 @@ def emulator_for(arch: str) -> tuple[unicorn.Uc, list[int], list[int]]:
     if arch.startswith("thumb"):
         emulator = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
         emulator.ctl_set_cpu_model(arm_const.UC_CPU_ARM_CORTEX_M33)
-        return (
-            emulator,
-            [getattr(arm_const, f"UC_ARM_REG_{name.upper()}") for name in (*general, "pc", "cpsr")],
-            [],
-        )
+        words = [getattr(arm_const, f"UC_ARM_REG_{name.upper()}") for name in (*general, "pc", "cpsr")]
+        return emulator, words, []
     emulator = unicorn.Uc(unicorn.UC_ARCH_RISCV, getattr(unicorn, f"UC_MODE_{arch.upper()}"))
     return emulator, [getattr(riscv_const, f"UC_RISCV_REG_{name.upper()}") for name in (*general, "pc", "zero")], []
 

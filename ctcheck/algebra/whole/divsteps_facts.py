@@ -34,19 +34,12 @@ def _facts(is_negative: int, is_odd: int) -> Iterator[_Fact]:
     size = terms.fresh("size", 0, _LARGEST)
 
     doubled = divsteps.step_unhalved(old).g
-    yield (
-        "f stays odd, and each halving is exact",
-        [],
-        _equal((terms.remainder(new.f, 2), doubled), (1, product(2, new.g))),
-    )
+    is_exact = _equal((terms.remainder(new.f, 2), doubled), (1, product(2, new.g)))
+    yield "f stays odd, and each halving is exact", [], is_exact
     undone = Matrix(matrix.r, subtract(0, matrix.v), subtract(0, matrix.q), matrix.u).times(new.f, new.g)
     yield "the old f and g are whole combinations of the new", [], _equal(undone, old[1:])
 
-    yield (
-        "f and g do not grow",
-        _within(size, old.f) + _within(size, old.g),
-        _within(size, new.f) + _within(size, new.g),
-    )
+    yield "f and g do not grow", _within(size, old.f, old.g), _within(size, new.f, new.g)
     yield "zeta grows by at most 2", _within(size, old.zeta), _within(add(size, 2), new.zeta)
 
     earlier, first = Matrix(_any(), _any(), _any(), _any()), (_any(), _any())
@@ -73,8 +66,8 @@ def _equal(values: tuple[Value, ...], others: tuple[Value, ...]) -> list[Value]:
     return [terms.zero(subtract(a, b)) for a, b in zip(values, others, strict=True)]
 
 
-def _within(size: Value, value: Value) -> list[Value]:
-    return [at_most(value, size), at_most(subtract(0, value), size)]
+def _within(size: Value, *values: Value) -> list[Value]:
+    return [part for value in values for part in (at_most(value, size), at_most(subtract(0, value), size))]
 
 
 def _rows_within(size: Value, matrix: Matrix) -> list[Value]:

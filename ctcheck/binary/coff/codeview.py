@@ -33,11 +33,8 @@ def _records(file: Coff, header: Header) -> Iterator[tuple[int, bytes, int]]:
     while position < len(content):
         kind, size = struct.unpack_from("<II", content, position)
         symbol = symbols.get(position := position + 8)
-        yield (
-            kind,
-            content[position : position + size],
-            file.debug_address(symbol.section, symbol.value) if symbol else 0,
-        )
+        address = file.debug_address(symbol.section, symbol.value) if symbol else 0
+        yield kind, content[position : position + size], address
         position += size + -size % 4
 
 

@@ -25,16 +25,8 @@ from ctcheck.binary.symbols import Record, occurrences
 from ctcheck.binary.unit import Binder, Definition
 from ctcheck.errors import InputError
 
-_EXPORTS, _IMPORTS, _EXCEPTIONS, _RELOCATIONS, _TLS, _CONFIGURATION, _DELAYED_IMPORTS, _DOT_NET = (
-    0,
-    1,
-    3,
-    5,
-    9,
-    10,
-    13,
-    14,
-)
+_EXPORTS, _IMPORTS, _EXCEPTIONS, _RELOCATIONS = 0, 1, 3, 5
+_TLS, _CONFIGURATION, _DELAYED_IMPORTS, _DOT_NET = 9, 10, 13, 14
 _NO_RELOCATIONS, _DLL = 1, 0x2000
 _PADDING, _POINTER = 0, 10  # the types of base relocation
 _C_LIBRARY = re.compile(r"(api-ms-win-.*|ucrtbased?|msvcr(t|\d+d?)|vcruntime\w+|kernel32|kernelbase|ntdll)\.dll")

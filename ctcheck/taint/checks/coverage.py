@@ -14,11 +14,8 @@ def unreached(program: Program, log: Log) -> set[int]:
     done, found, sizes = reached(log), set[int](), dict[int, int]()
     end = 0
     for block in sorted(log.blocks, key=lambda block: block.start):
-        if (
-            block.start >= end
-            and not program.is_stub(block.start)
-            and (function := program.image.function_at(block.start))
-        ):
+        is_new = block.start >= end and not program.is_stub(block.start)
+        if is_new and (function := program.image.function_at(block.start)):
             sizes[function.address], end = function.size, function.address + function.size
     for start, size in sizes.items():
         if size:

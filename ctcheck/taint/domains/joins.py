@@ -97,11 +97,9 @@ class Joiner:
         (root, a_offset), (other_root, b_offset) = split_base(a), split_base(b)
         if root is not other_root:
             choice = value_of(join_sets(set_of(a, self.left), set_of(b, self.right)), self.constraints)
-            return (
-                self._gated(choice, a, b)
-                if isinstance(choice, Linear) and choice.terms[0][0].kind == "choice"
-                else choice
-            )
+            if isinstance(choice, Linear) and choice.terms[0][0].kind == "choice":
+                return self._gated(choice, a, b)
+            return choice
         if root is None and (ints := as_ints(a, self.left, b, self.right)):
             joined = self._numbers(*ints)
             if isinstance(joined, int | Linear):

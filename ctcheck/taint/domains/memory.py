@@ -178,20 +178,16 @@ class Memory:
             count, where = min(8 - skip, size - done), at + done - skip
             if type(value) not in _SYMBOLIC:
                 word: Value = _field(value, done, count)
+            elif size == count == 8 and type(value) is Linear:
+                word = value
             else:
-                word = (
-                    value
-                    if size == count == 8 and type(value) is Linear
-                    else extract(value, 8 * done, 8 * count, constraints)
-                )
+                word = extract(value, 8 * done, 8 * count, constraints)
             if count < 8:
                 old = self._present(region, where, constraints)
-                is_plain = type(old) not in _SYMBOLIC and type(word) not in _SYMBOLIC
-                word = (
-                    _with_field(old, word, 8 * skip, 8 * count)
-                    if is_plain
-                    else insert(old, word, 8 * skip, 8 * count, constraints)
-                )
+                if type(old) not in _SYMBOLIC and type(word) not in _SYMBOLIC:
+                    word = _with_field(old, word, 8 * skip, 8 * count)
+                else:
+                    word = insert(old, word, 8 * skip, 8 * count, constraints)
             self.set_word(where, word)
             done, skip = done + count, 0
 

@@ -182,12 +182,10 @@ def _arithmetic(kind: str, width: int, args: Sequence[Value], constraints: Const
 
 
 def _is_whole_pointer(value: Number | Bits, width: int) -> bool:
-    root = split_base(value)[0] if isinstance(value, Linear) and width < 64 else None
-    return (
-        isinstance(value, Linear)
-        and value.pointer
-        and (width == 64 or bool(root and (root.is_narrow or not root.bounds[1] >> width)))
-    )
+    if not (isinstance(value, Linear) and value.pointer):
+        return False
+    root = split_base(value)[0] if width < 64 else None
+    return width == 64 or bool(root and (root.is_narrow or not root.bounds[1] >> width))
 
 
 def _possible_ones(value: Number, width: int, constraints: Constraints) -> int:

@@ -91,11 +91,7 @@ class AbstractCaller(Caller[Value]):
     def _trail(self, move: Move, byte: int = 0) -> Trail:
         if isinstance(move.source, Inline):
             name = move.source.buffer.name
-            return Trail(
-                None,
-                name
-                if isinstance(move.to, str) or move.source.element.kind == "float"
-                else f"{name}[{move.start + byte}]",
-            )
+            is_whole = isinstance(move.to, str) or move.source.element.kind == "float"
+            return Trail(None, name if is_whole else f"{name}[{move.start + byte}]")
         names = (part.name for part in parts_of(move.source) if isinstance(part, Scalar | Buffer | Returned))
         return Trail(None, next(names, "an argument"))

@@ -58,11 +58,8 @@ def _involvement(bases: list[Atom]) -> Callable[[object], bool]:
 
 
 def _rename(state: State, block: HeapBlock, latest: HeapBlock) -> None:
-    memory, constraints, (own, other) = (
-        state.memory,
-        state.constraints,
-        (each.base.terms[0][0] for each in (block, latest)),
-    )
+    memory, constraints = state.memory, state.constraints
+    own, other = (each.base.terms[0][0] for each in (block, latest))
 
     involves = _involvement([own, other])
 

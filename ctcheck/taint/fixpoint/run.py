@@ -76,9 +76,8 @@ def run(
             log.is_spent = True
         log.work = work = work + context.budget.spent
         if log.is_spent or log.leftovers == dict(plan.leftovers):
-            if log.returned and not (
-                has_secrets(subject.contract) or context.settings.secret_globals or log.made_secrets
-            ):
+            is_secret = has_secrets(subject.contract) or context.settings.secret_globals or log.made_secrets
+            if log.returned and not is_secret:
                 log.doubts[Note("nothing is secret, so there is nothing to prove. Mark an argument `secret`")] = None
             return log
         plan = plan._replace(budget=plan.budget - context.budget.spent, leftovers=tuple(log.leftovers.items()))
@@ -87,10 +86,8 @@ def run(
 def _calls(
     subject: Subject, context: Context, suspicious: bool, make_walker: Callable[[Context, Interpreter], Walker]
 ) -> Calls:
-    entry, walker = (
-        Entry(context, subject.contract, suspicious),
-        make_walker(context, Interpreter(context, Access(context))),
-    )
+    entry = Entry(context, subject.contract, suspicious)
+    walker = make_walker(context, Interpreter(context, Access(context)))
     calls = Calls(dict(enumerate(zip(subject.contract.calls, subject.entries, strict=True))), walker, entry)
     state = entry.first_state()
     entry.pin(state)

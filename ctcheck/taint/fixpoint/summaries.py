@@ -114,10 +114,8 @@ class Summaries:
         before = log.leaks.copy(), log.doubts.copy(), log.leftovers.copy(), context.budget.limit, len(context.detours)
         first, steps, events = next_serial(), log.steps, (context.aborted, context.effects)
         outer, observers, footprint = self._footprint, context.observers, Footprint(context, tokens)
-        self._footprint, context.observers = (
-            footprint,
-            [*(each for each in observers if not each.is_stepwise), footprint],
-        )
+        self._footprint = footprint
+        context.observers = [*(each for each in observers if not each.is_stepwise), footprint]
         try:
             outcomes = each_of(self._enter(target, entry.copy()))
         except BudgetSpentError:
@@ -177,11 +175,8 @@ class Summaries:
             forms = [value] if type(value) is Linear else [f[2] for f in value.fields] if type(value) is Pack else []
             atoms = [atom for form in forms for atom in atoms_in(form)] if value not in tokens else []
             if any(atom.form in tokens or (atom.serial > first and not atom.args) for atom in atoms):
-                is_left = (
-                    location == context.program.convention.result
-                    if isinstance(location, str)
-                    else location not in unused
-                )
+                result = context.program.convention.result
+                is_left = location == result if isinstance(location, str) else location not in unused
                 value = plain(value, end.constraints)
                 if location == context.arch.stack_pointer or (is_left and not is_blurred):
                     return None

@@ -135,10 +135,8 @@ def _copy_memory(access: Access, state: State, width: int, to: Value, source: Va
     size = add(0, length(access, state, count), width // 8)
     target, origin = (number(pointer, 64, state.constraints) for pointer in (to, source))
     if not isinstance(target, Bits) and not isinstance(origin, Bits):
-        roots, (low, high) = (
-            [split_base(each)[0] for each in (target, origin)],
-            state.constraints.range(subtract(target, origin)),
-        )
+        roots = [split_base(each)[0] for each in (target, origin)]
+        low, high = state.constraints.range(subtract(target, origin))
         apart = roots[0] is not roots[1] and all(root and root.kind == "base" for root in roots)
         if apart or high <= 0 or low >= state.constraints.range(size)[1] >= 0:
             access.copy(state, to, source, size)

@@ -59,12 +59,8 @@ class Interpreter:
         registers, memory, blame = state.registers, state.memory, self.context.blame
         get: Any = registers.get  # a constant is not a register, so it stands for itself
         value: Any
-        pages, canaries, observers, tables = (
-            memory.pages,
-            self.context.layout.canaries,
-            self._hearing,
-            self.context.results,
-        )
+        pages, canaries = memory.pages, self.context.layout.canaries
+        observers, tables = self._hearing, self.context.results
         for index, (code, out, a, b, c, table, op) in enumerate(steps):
             if code == BINARY:
                 value = tables[table].get((get(a, a), get(b, b)))

@@ -214,15 +214,11 @@ class Resolver:
 
     def _ends(self, constraints: Constraints, offset: Number, size: Number) -> Interval:
         """Where an access can end."""
-        (low, high), (least, most) = (
-            self._bounded(constraints, offset, tuning.MOST_SPLITS),
-            self._bounded(constraints, size, splits=0),
-        )
-        first, last = (
-            (-FARTHEST, FARTHEST)
-            if isinstance(size, int)
-            else self._bounded(constraints, add(offset, size), tuning.MOST_SPLITS)
-        )
+        low, high = self._bounded(constraints, offset, tuning.MOST_SPLITS)
+        least, most = self._bounded(constraints, size, splits=0)
+        first, last = -FARTHEST, FARTHEST
+        if not isinstance(size, int):
+            first, last = self._bounded(constraints, add(offset, size), tuning.MOST_SPLITS)
         return max(first, low + max(least, 0)), min(last, high + most if most >= 0 else FARTHEST)
 
     def _ceiling(self, state: State, owner: int, address: Number) -> Number:

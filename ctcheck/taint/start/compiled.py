@@ -65,11 +65,8 @@ class Code:
                     lines.append(f"r[{step[1]!r}] = {result}")
         lines += [f"r[{name!r}] = {own}" for name, own in kept.items() if own in needed]
         if written:
-            lines.append(
-                f"exact.late = LATE, ({''.join(f'{name},' for name in late.inputs)})"
-                if late.flags
-                else "exact.late = None"
-            )
+            inputs = "".join(f"{name}," for name in late.inputs)
+            lines.append(f"exact.late = LATE, ({inputs})" if late.flags else "exact.late = None")
         scope: dict[str, Any] = {"OPERATIONS": OPERATIONS, "evaluate": evaluate, "LATE": late, "NUMBERS": (int, Linear)}
         lines.append(f"return {self._following(kept)}")
         exec("def run(r, exact, known, load, store, perform):\n " + "\n ".join(lines), scope)
