@@ -15,6 +15,7 @@ import pytest
 from ctcheck import toolchain
 from ctcheck.contract import parse
 from ctcheck.errors import InputError
+from ctcheck.taint.semantics.resolution import IN_BOUNDS
 from ctcheck.taint.verify import verify
 from ctcheck.target import RandomSource, Release, Settings, Target
 
@@ -85,3 +86,10 @@ def test_a_verdict_does_not_depend_on_what_was_checked_before(built):
         results = {contract.function: verify(Target((binary,), contract)) for contract in order}
         outcomes.append({name: (each.verdict, each.coverage) for name, each in results.items()})
     assert outcomes[0] == outcomes[1]
+
+
+def test_a_place_that_is_reset_on_equality_has_bounds(built):
+    binary = built(CASES.with_name("idioms") / "counts.c", "x86_64-linux-gnu-gcc -O2")
+    result = verify(Target((binary,), parse("samples(out c[1024], public stream[136], secret k[32])")))
+    assert result.verdict == "proved"
+    assert IN_BOUNDS not in result.assumptions

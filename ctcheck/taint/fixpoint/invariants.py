@@ -314,7 +314,9 @@ class Invariant:
                     self.limits.setdefault(inner, set()).update(ends, (end - 1 for end in ends))
             gap = subtract(a, b)
             step = self._step_of(gap)
-            matters = test.leaves or self.context.plan.is_careful  # any test may be the one that resets a fill count
+            # Any test may be the one that resets a fill count, but that is mostly one for equality with a constant.
+            may_reset = self.context.plan.is_careful or (atom.kind == "equal" and isinstance(b, int))
+            matters = test.leaves or may_reset
             if matters and step and isinstance(gap, Linear) and self._is_affine(gap):
                 rest = self.entry.range(add(gap, self.count, -step))
                 self.turning_points[self.count].update(-end // step for end in rest if abs(end) < HALF // 2)

@@ -103,3 +103,22 @@ void sampled(const uint8_t *k, const volatile uint8_t *data, size_t wanted) {
     }
     if (out.after) ticks++;
 }
+
+// A rejection sampler. Its place in the buffer is reset by a test for equality.
+// expect proved | samples(out c[1024], public stream[136], secret k[32]) | with x86_64-linux-gnu-gcc -O2
+void samples(int *c, const volatile unsigned char *stream, const volatile unsigned char *k) {
+    volatile unsigned char buffer[136], copy[32];
+    unsigned place = 8, drawn;
+    for (int i = 0; i < 32; i++) copy[i] = k[i];
+    for (int i = 0; i < 136; i++) buffer[i] = stream[i];
+    for (unsigned i = 217; i < 256; i++) {
+        do {
+            if (place == 136) {
+                for (int j = 0; j < 136; j++) buffer[j] = stream[j];
+                place = 0;
+            }
+            drawn = buffer[place++];
+        } while (drawn > i);
+        c[drawn] = copy[0];
+    }
+}
