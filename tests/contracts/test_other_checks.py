@@ -8,6 +8,7 @@ import pytest
 
 from ctcheck import toolchain
 from ctcheck.algebra.prove import prove
+from ctcheck.audit.audit import audit
 from ctcheck.binary.image import load
 from ctcheck.contract import parse
 from ctcheck.errors import InputError
@@ -134,6 +135,13 @@ def test_go(tmp_path, arch):
     verdicts = {
         "main.Last(slice(public m[n]), slice(secret k[32]))": "proved",
         "main.Last(slice(secret m[n + 1]), slice(public k[32]))": "leak",
+        'main.Slices(slice(secret k[3]), string("ab"), slice(k + 1, 2), slice(k, 1, 3), secret e: u8, 9)': "proved",
+        "main.Arrays(public a, {secret k[3], public r: u32}, 2.5, {secret x: u8, 3.0f}, secret e)": "proved",
+        'main.Applies(&{&"main.Twice"}, secret x)': "proved",
+        "a, _, c = main.Several(secret x); main.Minus(c, a)": "proved",
     }
     results = verify_all([Target((tmp_path / "forms",), parse(each)) for each in verdicts], jobs=1)
     assert [result.verdict for result in results] == list(verdicts.values())
+    for contract in verdicts:
+        report = audit(Target((tmp_path / "forms",), parse(contract)), 8, 2000)
+        assert (report.violations, report.steps > 0) == ([], True), contract
