@@ -191,7 +191,9 @@ class Analysis:
         if log.residues:
             rerun = functools.partial(run, self.subject, watchers=[ConstantTime, Residue], suspicious=False)
             final.residues = settled_residues(rerun, plan, log, self.program.arch.stack_alignment)
-        final.assumptions |= log.assumptions if self.target.settings.wiped else {}
+        if self.target.settings.wiped:  # the run that traces leaks does not look for what is left behind
+            final.assumptions |= log.assumptions
+            final.doubts |= log.doubts
         if self.target.settings.speculation and not log.is_spent:
             from ctcheck.taint.speculation.check import add_wrong_paths
 

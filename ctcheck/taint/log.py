@@ -100,6 +100,7 @@ class Log:
     released_inline: dict[tuple[int, Release], tuple[str, int, int]] = field(default_factory=dict)
     models: dict[int, str] = field(default_factory=dict)  # the functions whose code was not followed, and their names
     pointers: dict[int, list[int]] = field(default_factory=dict)  # what each writable pointer that was followed holds
+    imported_sizes: dict[int, int] = field(default_factory=dict)  # the least that each such variable has, by address
     # Where it went.
     blocks: dict[Block, None] = field(default_factory=dict)
     set_up: dict[Block, None] = field(default_factory=dict)  # those that were run as that

@@ -57,6 +57,9 @@ class Observer:
     def freed(self, state: State, pointer: Value) -> None:
         """A block is about to go back to the allocator."""
 
+    def may_forget(self, state: State, first: int) -> None:
+        """A round of a loop has ended. Later states may leave out blocks of the heap from that region on."""
+
     def strayed(self, state: State, writing: bool) -> None:
         """An access on a wrong path may leave its object. `access` has just heard of it, with no range."""
 

@@ -32,7 +32,7 @@ FAULTS = {
     ),
     "a block that is freed is the caller's": (
         "wiped/residue.c", ZEROED, "freed_as_it_is(out r[32], secret k[32])",
-        Residue.freed, "in _secrets_in(state, root.region)", "in ()",
+        Residue.freed, "in _secrets_in(state, block)", "in ()",
     ),
     "every global is declared": (
         "wiped/shapes.c", ZEROED, "in_a_global(secret k[32])",

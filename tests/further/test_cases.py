@@ -27,7 +27,7 @@ def cases():
 @pytest.mark.parametrize(("path", "answer", "contract", "command"), list(cases()))
 def test_verdict(built, path, answer, contract, command):
     target = Target((built(path, command),), parse(contract), settings=Settings(**{path.parent.name: True}))
-    [result] = verify_all([target], jobs=1, witnesses=answer.startswith("leak"))
+    [result] = verify_all([target], jobs=1, witnesses=answer.startswith("leak"), replay=answer == "proved")
     given = {f"{'leak' if each.witness else 'possible'}:{each.kind}" for each in result.findings}
     assert answer in (given or {result.verdict}), result.doubts
     assert {each.kind for each in result.findings} <= {answer.partition(":")[2]}

@@ -1,20 +1,19 @@
 """The check of `--wiped`: each place that still holds a secret when a call returns, or when a block is freed."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from ctcheck.isa.operations import mask
-from ctcheck.taint import tuning
 from ctcheck.taint.context import Context
-from ctcheck.taint.domains.linear import Linear, split_base
 from ctcheck.taint.domains.regions import FARTHEST, PAGE_BITS, Allocation, Argument, Data, HeapBlock, Region
 from ctcheck.taint.domains.state import State
-from ctcheck.taint.domains.value_sets import listed
-from ctcheck.taint.domains.values import Value, number, secret_bits
+from ctcheck.taint.domains.values import Value, secret_bits
 from ctcheck.taint.log import Spot
 from ctcheck.taint.semantics.blame import NARROW_VECTOR, Blame, upper, written_bits
+from ctcheck.taint.semantics.freeing import blocks_behind
 
 LIVE_BLOCKS = "Blocks of the heap that hold secrets and are not freed are the caller's to wipe."
 RESULT = "The result is secret, and is the caller's to wipe."
+_UNPLACED_FREE = "cannot tell which block this frees, and one holds a secret"
 
 
 class Residue(Blame):
@@ -24,7 +23,8 @@ class Residue(Blame):
         self._arguments = {*convention.arguments, *convention.vector_arguments} - {convention.result}
         self._written: dict[str, int] = {}  # the bits of each register that the first `_blocks_seen` write
         self._blocks_seen = 0
-        self._has_moved = False
+        self._has_moved = self._has_lost_secret = False
+        self._unplaced_frees: dict[int, None] = {}
         symbols = map(context.image.lookup, context.settings.secret_globals)
         self._secret_globals = [range(each.address, each.address + each.size) for each in symbols]
 
@@ -32,22 +32,28 @@ class Residue(Blame):
         spots = (*self._in_registers(state), *self._on_stack(state), *self._elsewhere(state))
         self._log.residues.update(dict.fromkeys(spots))
         self._check_copies(state)
+        self._check_lost_blocks()
         self._log.hints.realignment = max(self._log.hints.realignment, self._context.stack.widest_realignment())
 
     def freed(self, state: State, pointer: Value) -> None:
-        context, address = self._context, number(pointer, 64, state.constraints)
-        options = listed(address, state.constraints, tuning.MOST_OPTIONS) if isinstance(address, Linear) else [address]
-        for option in (each for each in options if not isinstance(each, int)):
-            root = split_base(option)[0] if isinstance(option, Linear) else None
-            if root and isinstance(root.region, Allocation):
-                for start, end, write in _secrets_in(state, root.region):
-                    self._log.residues[Spot("heap", write, start, end, freed=context.address)] = None
-            elif option.pointer and not (root and root.kind == "global") and self._may_be_any_block(state):
-                context.doubt("cannot tell which block this frees, and one holds a secret")
+        address, (blocks, may_be_any) = self._context.address, blocks_behind(pointer, state.constraints)
+        for block in blocks:
+            for start, end, write in _secrets_in(state, block):
+                self._log.residues[Spot("heap", write, start, end, freed=address)] = None
+        if may_be_any:
+            self._unplaced_frees[address] = None
+            if _has_secret_block(state, self._context.layout.regions):
+                self._context.doubt(_UNPLACED_FREE)
 
-    def _may_be_any_block(self, state: State) -> bool:
-        blocks = (each for each in self._context.layout.regions if isinstance(each, HeapBlock | Argument))
-        return any(next(_secrets_in(state, each), None) for each in blocks)
+    def may_forget(self, state: State, first: int) -> None:
+        self._has_lost_secret = self._has_lost_secret or _has_secret_block(state, self._context.layout.regions[first:])
+
+    def _check_lost_blocks(self) -> None:
+        """No state need show such a block. It may have been freed in its own loop, so this waits for a return."""
+        if self._has_lost_secret:
+            self._context.assume(LIVE_BLOCKS)
+            for address in self._unplaced_frees:
+                self._context.doubt(_UNPLACED_FREE, address)
 
     def stack_moves(self, state: State) -> None:
         if not self._has_moved and (spot := next(self._on_stack(state), None)):
@@ -121,6 +127,10 @@ class Residue(Blame):
                 start = declared.stop
         if start < end:
             yield start, end
+
+
+def _has_secret_block(state: State, regions: Iterable[Region]) -> bool:
+    return any(next(_secrets_in(state, each), None) for each in regions if isinstance(each, HeapBlock | Argument))
 
 
 def _secrets_in(state: State, region: Region) -> Iterator[tuple[int, int, int | None]]:

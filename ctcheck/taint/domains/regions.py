@@ -50,6 +50,7 @@ class Region:
     base: Linear
     size: Number = FARTHEST
     writable = True
+    is_imported = False  # a variable that is defined elsewhere, and so has no known size
     floats = False  # a view whose distance from the stack follows a length
 
     def __init__(self, layout: "Layout", name: str, filler: Plain) -> None:
@@ -263,6 +264,8 @@ class Layout:
         self.stack = Frames(self, arch.stack_alignment, arch.entry_misalignment)
         self.errno = Allocation(self, "errno", 4, 4, PUBLIC_WORD, 4)
         self.everywhere = Region(self, "any writable byte", 0)  # its spread is what stray stores have written
+        # For wrong paths: one has a spread once that buffer may have been freed, or under None, once any block may.
+        self.freed_marks: dict[Region | None, Region] = {}
         self._kept: dict[tuple[str, object], Allocation] = {}
         self.is_null: Callable[[int], bool] = lambda address: False  # of a weak import
         self.on_save_reached: Callable[[], None] = lambda: None
@@ -365,6 +368,7 @@ class Layout:
             section = Section(name, start, start + _OUTSIDE_SIZE, alignment=1, group=start, writable=True)
         if section.start not in self._data:
             self._data[section.start] = data = Data(self, section)
+            data.is_imported = bool(self.image.import_at(section.start))
             self._note_canary(section)
             if section.start == self.image.thread_pointer:
                 data.entry(data.start >> PAGE_BITS)[0] = self.address(section.start, section.group)

@@ -18,14 +18,14 @@ class LatestBlocks:
     """Of one loop."""
 
     def __init__(self, layout: Layout) -> None:
-        self._layout, self._first = layout, len(layout.regions)
+        self._layout, self.first = layout, len(layout.regions)
         self._latest: dict[object, HeapBlock] = {}
 
     def rename(self, state: State, changes: Iterable[tuple[Value, Value]]) -> None:
         """Each block that was made in the loop, and has taken the place of another object in one of these pairs."""
         roots = [(split_base(a)[0], split_base(b)[0]) for a, b in changes if type(a) is Linear and type(b) is Linear]
         for block in dict.fromkeys(new.region for old, new in roots if old and new and old is not new):
-            is_new = block in self._layout.regions[self._first :] and block not in self._latest.values()
+            is_new = block in self._layout.regions[self.first :] and block not in self._latest.values()
             if isinstance(block, HeapBlock) and is_new:
                 _rename(state, block, self._latest_like(block))
 

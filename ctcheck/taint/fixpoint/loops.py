@@ -1,6 +1,7 @@
 """Goes round one loop: round by round while that is cheap, and then with a state that covers every later round."""
 
 import functools
+import itertools
 from collections.abc import Iterator
 from typing import Protocol
 
@@ -46,6 +47,7 @@ class Loop:
         self.arrivals: list[State] = []
         self.tests: list[Test] | None = None
         self._blocks = blocks or (LatestBlocks(walker.context.layout) if walker.context.plan.is_careful else None)
+        self._first_region = self._blocks.first if self._blocks else len(walker.context.layout.regions)
         self._spare_rounds = tuning.SPARE_ROUNDS
         self._strayings = strayings  # how often its paths have entered it anew
         self._may_part = strayings < (tuning.MOST_STRAYINGS if walker.context.plan.is_careful else 1)
@@ -184,6 +186,9 @@ class Loop:
                 state.forget_locals(first, self._live(), walker.context.unused_stack(state))
         if start and self._may_part and len(self.span) > 1:
             arrivals = [case for state in list(arrivals) for case in self._parted(start, state, paths, first)]
+        may_forget = self._blocks or self.tests is not None  # by renaming, or by widening
+        for observer, state in itertools.product(walker.context.observers, arrivals) if may_forget else ():
+            observer.may_forget(state, self._first_region)
         for state in arrivals if self._blocks else ():
             if start and self._blocks:
                 self._blocks.rename(state, [(old, new) for _, old, new in self._changes(start, state)])
@@ -213,6 +218,7 @@ class Loop:
         for chooser in [each for each in choosers if state.constraints.constant(each) is None][: tuning.MOST_PARTED]:
             sides = (state.constraints.on_side(chooser, second) for second in (False, True))
             cases = [state.assuming(constraints) for constraints in sides if constraints]
+            self.walker.context.forks += len(cases) > 1  # after a conditional move, no branch has counted this
             staying = [case for case in cases if not self._leaves_at_once(case, paths)]
             if len(staying) < 2 or not self._are_alike(*staying):
                 return staying

@@ -47,6 +47,8 @@ class Access:
                 self.context.doubt("this writes to read-only memory")
         if len(areas) > 1 or secret_bits(pointer):
             areas = [area._replace(certain=range(0)) for area in areas]
+        elif areas and areas[0].region.is_imported and self.context.settings.speculation:
+            self._note_size(areas[0])  # and each access comes here again, since a wrong path must check it
         elif areas and isinstance(pointer, Linear):
             self._remember(pointer, areas[0])
         for area in areas if writing and state.memory.windows else ():  # every inexact store comes this way
@@ -54,6 +56,12 @@ class Access:
         for observer in self.context.observers:
             observer.access(state, areas, writing)
         return areas
+
+    def _note_size(self, area: AccessRange) -> None:
+        """An imported variable is at least as long as an access to it shows."""
+        if area.certain:
+            sizes, address = self.context.log.imported_sizes, area.region.start - area.region.origin
+            sizes[address] = max(sizes.get(address, 0), area.certain.stop - area.region.start)
 
     def _remember(self, pointer: Linear, area: AccessRange) -> None:
         """Spare the next access through this form the search, if it means one place on every path."""

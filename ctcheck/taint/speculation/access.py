@@ -9,13 +9,14 @@ from ctcheck.taint.domains.constraints import Constraints
 from ctcheck.taint.domains.joins import Joiner
 from ctcheck.taint.domains.linear import Linear, Number, add, fresh, split_base, subtract
 from ctcheck.taint.domains.ranges import AccessRange
-from ctcheck.taint.domains.regions import ANY_WORD, NULL_PAGE, HeapBlock, Region
+from ctcheck.taint.domains.regions import ANY_WORD, NULL_PAGE, Data, Region
 from ctcheck.taint.domains.state import State
 from ctcheck.taint.domains.value_sets import listed
 from ctcheck.taint.domains.values import Value, number, plain, secret_bits
 from ctcheck.taint.semantics.access import Access
 from ctcheck.taint.semantics.resolution import Resolver
 from ctcheck.taint.speculation import override
+from ctcheck.taint.speculation.freed import may_be_freed
 from ctcheck.taint.speculation.memory import store_anywhere
 
 UPPER_HALF = -(1 << 55)  # from here up, no address is the program's, even where the top byte is a tag
@@ -75,6 +76,8 @@ class WrongResolver(Resolver):
     def _may_leave(self, area: AccessRange, size: Number, constraints: Constraints) -> bool:
         if area.assumed or area.outside or (self.is_writing and not area.region.writable):
             return True
+        if isinstance(area.region, Data) and area.region.is_imported:
+            return not self._is_inside_import(area, area.region)
         stack = self.layout.stack
         if self.layout.family_of(area.region) is not stack:
             return False
@@ -82,9 +85,15 @@ class WrongResolver(Resolver):
         low, high = constraints.range(offset)[0], constraints.range(add(offset, size))[1]
         return not stack.start - stack.origin <= low <= high <= stack.end - stack.origin
 
+    def _is_inside_import(self, area: AccessRange, data: Data) -> bool:
+        """It is known to hold its first element, and all up to what a right path has certainly touched."""
+        size = self.context.log.imported_sizes.get(data.section.start, 0)
+        is_first = area.certain == range(data.start, area.end) and len(area.certain) <= self.layout.word
+        return is_first or area.end - data.start <= size
+
     @override
     def _in_allocation(self, state: State, region: Region, offset: Number, size: Number) -> AccessRange:
-        if isinstance(region, HeapBlock) and secret_bits(state.memory.word(region.mark)):  # it may have been freed
+        if may_be_freed(state, region):
             return AccessRange(region, region.origin, region.origin, 1, range(0), region.base, outside=True)
         return super()._in_allocation(state, region, offset, size)
 

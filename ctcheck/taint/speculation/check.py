@@ -20,6 +20,7 @@ from ctcheck.taint.semantics.interpreter import Interpreter
 from ctcheck.taint.semantics.resolution import IN_BOUNDS
 from ctcheck.taint.speculation.barriers import Barriers
 from ctcheck.taint.speculation.forks import ForkingWalker
+from ctcheck.taint.speculation.freed import Freeing
 from ctcheck.taint.speculation.walker import BRANCH, ENDED, STORE, STRAY, WrongWalker
 
 ON_A_WRONG_PATH = "on a mispredicted path, "
@@ -120,6 +121,7 @@ def _search(
     earlier = final.wrong_paths
     context, log, known = forks.context, forks.log, {address for _, address in right.leaks}
     final.doubts |= {note: None for note in log.doubts if note.address and note not in right.doubts}
+    log.imported_sizes |= right.imported_sizes
     if not log.is_spent:
         context.plan, before = (
             Plan(budget, enough=_NEVER, named=plan.named, names_secrets=plan.names_secrets, reuses_heap=True),
@@ -150,7 +152,7 @@ def _forks(subject: Subject, plan: Plan, right: Log, barriers: Barriers) -> Fork
         return made[-1]
 
     plan = plan._replace(enough=_NEVER, leftovers=tuple(right.leftovers.items()), is_whole=False)
-    watchers: list[Watcher] = [ConstantTime] if subject.program.settings.wiped else [ConstantTime, Traces]
+    watchers: list[Watcher] = [ConstantTime, Freeing, *([] if subject.program.settings.wiped else [Traces])]
     run(subject, plan, watchers, suspicious=False, walker=forking)
     return made[-1]
 
@@ -159,7 +161,7 @@ def _walk(
     forks: ForkingWalker, barriers: Barriers, check: Speculative, others: list[Observer]
 ) -> dict[tuple[Kind, int], WrongPath]:
     context, log = forks.context, forks.log
-    context.observers, log.leaks, log.doubts = [check, Traces(context), *others], {}, {}
+    context.observers, log.leaks, log.doubts = [check, Traces(context), Freeing(context), *others], {}, {}
     context.frames.clear()
     context.detours.clear()
     context.widening.clear()
