@@ -181,7 +181,8 @@ class Object(Unit):
         origin = IMAGE_BASE if rule.origin == "image" else 0
         if rule.referent == "thread_offset" and isinstance(bound, Definition):  # only the linker knows this distance
             group, origin = bound.group, THREAD_POINTER
-        is_distance = rule.referent == "symbol" and (rule.origin == "got" or (rule.origin == "place" and size == 8))
+        is_word = rule.origin == "place" and rule.field.is_number and size == self.file.word_bytes
+        is_distance = rule.referent == "symbol" and (rule.origin == "got" or is_word)
         return Patch(place, place + size, new.to_bytes(size, "little"), is_address, group, origin, made, is_distance)
 
     def _group(self, referent: Referent, bound: Definition | Import) -> int:

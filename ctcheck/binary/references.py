@@ -77,14 +77,14 @@ class References:
     def may_be_hidden(self, address: int) -> bool:
         """Whether code that knows of an address has a relocation which may refer to it, and which no search sees.
 
-        That is one of an unknown kind, or the distance to a function's section, as in the large code model.
+        That is one of an unknown kind, or the distance to its section, as in the large code model and Thumb's PIC.
         """
         section = self._image.section_at(address)
         patches = [patch for code in self.code_beside(address) for patch in code.patches(code.start, code.end)]
         unknown = [patch for patch in patches if patch.content is None and not patch.group]
         if section is None or section.is_thread_local:
             return bool(unknown)
-        is_far = section.executable and any(patch.is_distance and patch.group == section.group for patch in patches)
+        is_far = any(patch.is_distance and patch.group == section.group for patch in patches)
         return is_far or not all(patch.is_thread_local for patch in unknown)
 
     def is_mentioned(self, name: str) -> bool:

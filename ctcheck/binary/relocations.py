@@ -31,6 +31,7 @@ class Field(NamedTuple):
     size: int
     encode: Callable[[int, int], int | None]
     made: Callable[[int], int] | None = None
+    is_number: bool = False  # it is a plain one, and not some bits of an instruction
 
 
 class Rule(NamedTuple):
@@ -44,7 +45,9 @@ def integer(size: int, signed: bool | None = None) -> Field:
     bits = 8 * size
     low = 0 if signed is False else -(1 << bits - 1)
     high = 1 << bits - 1 if signed else 1 << bits
-    return Field(size, lambda value, _: value % (1 << bits) if size == 8 or low <= value < high else None)
+    return Field(
+        size, lambda value, _: value % (1 << bits) if size == 8 or low <= value < high else None, is_number=True
+    )
 
 
 def scattered(size: int, width: int, *parts: tuple[int, int, int]) -> Field:

@@ -259,3 +259,29 @@ def test_another_member_of_an_archive_can_store(build, arch, tmp_path):
     subprocess.run([f"{arch}-linux-gnu-ar", "qs", tmp_path / "lib.a", *members], check=True)
     stored, names = targets(load((tmp_path / "lib.a",)), "shared")
     assert (names, stored.complete, stored.exported) == ({"plain", "fast"}, True, True)
+
+
+BY_DISTANCE = {
+    "a holder": "SPACED function volatile *volatile places[3] = {0, &hook}; void f(long i) { *places[i] = fast; }",
+    "a shifted address": """
+        APART void install(unsigned long long tagged) { if (choose()) *(function *)(long)(tagged >> 3) = fast; }
+        void f(void) { install((unsigned long long)(long)&hook << 3); }""",
+}
+
+
+@pytest.mark.parametrize("kind", BY_DISTANCE)
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "thumbv7m-none-eabi",
+        "x86_64-linux-gnu -mcmodel=large",
+        "x86_64-linux-gnu -mcmodel=medium -mlarge-data-threshold=0",
+    ],
+)
+def test_an_address_that_code_takes_by_a_distance(flags, kind, tmp_path):
+    """The sum of a distance and another address does not say which section it lies in."""
+    words = f"--target={flags} -O2 -fPIC -c -xc -".split()
+    source = PRELUDE + "POINTER(hook)" + BY_DISTANCE[kind]
+    toolchain.run(toolchain.llvm_tool("clang"), *words, "-o", tmp_path / "unit", stdin=source)
+    stored, names = targets(load((tmp_path / "unit",)), "hook")
+    assert "fast" in names or not stored.complete

@@ -2,6 +2,7 @@
 
 from ctcheck.binary.sections import Patch
 from ctcheck.platform.library import FUNCTIONS, name_at
+from ctcheck.taint.points_to import distances
 from ctcheck.taint.points_to.functions import Functions
 from ctcheck.taint.points_to.registers import may_read, outside_may_read
 from ctcheck.taint.points_to.summary import summary_of
@@ -86,7 +87,9 @@ def _find_callers(functions: Functions, function: int) -> tuple[set[int], bool]:
     roles = {functions.image.role_at(each.address) for each in references.holders(pointers, function)}
     is_held = bool(roles - {"addresses", "constructors", "handlers"})
     is_hidden = not functions.is_trusting and (
-        references.may_be_hidden(function) or references.is_held_unaligned(pointers, function)
+        references.may_be_hidden(function)
+        or references.is_held_unaligned(pointers, function)
+        or distances.lead_to_function(functions, function)
     )
     through_pointer = is_held or is_hidden or any(_takes(functions, user, pointers) for user in users)
     if not through_pointer:

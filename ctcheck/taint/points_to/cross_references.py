@@ -38,13 +38,13 @@ class CrossReferences(References):
         takers = {site for part in code for site in self.machine.uses(*part, range(header, header + 1), False)}
         return takers, {site for part in code if takers for site in self.machine.uses(*part, offsets, True)}
 
-    def _data_beside(self, subject: int) -> list[Section]:
+    def data_beside(self, subject: int) -> list[Section]:
         sections = (section for unit in self._units(subject) for section in unit.sections())
         return [section for section in sections if not section.executable and section.role != "loader"]
 
     def is_held_in_part(self, subject: int) -> bool:
         """Whether data in an object refers to its section by anything but a whole address, such as a distance."""
-        group, data = self._image.group_of(subject), self._data_beside(subject)
+        group, data = self._image.group_of(subject), self.data_beside(subject)
         patches = (
             patch for each in data if not self.is_linked(each.start) for patch in each.patches(each.start, each.end)
         )
@@ -60,7 +60,7 @@ class CrossReferences(References):
         known = {holder.address for holder in self.holders(targets, subject)}
         uppers = range(targets.start >> 16, (targets.stop >> 16) + 1)
         pattern = b"(?=..(?:%b))" % b"|".join(re.escape((upper & 0xFFFF).to_bytes(2, "little")) for upper in uppers)
-        for section in self._data_beside(subject):
+        for section in self.data_beside(subject):
             content = section.read(section.start, len(section.stored))
             for at in (match.start() for match in re.finditer(pattern, content, re.S)):
                 above = targets.start & -(1 << 32)

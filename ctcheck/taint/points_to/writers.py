@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 from ctcheck.code.addresses import LOWEST_ADDRESS
 from ctcheck.platform.library import FUNCTIONS
 from ctcheck.taint import tuning
+from ctcheck.taint.points_to import distances
 from ctcheck.taint.points_to.callers import callers_of, may_pass_by_pointer
 from ctcheck.taint.points_to.functions import Functions
 from ctcheck.taint.points_to.indices import largest
@@ -19,7 +20,7 @@ from ctcheck.taint.points_to.provenance import sections_meant
 from ctcheck.taint.points_to.registers import outside_may_read
 from ctcheck.taint.points_to.summary import summary_of
 from ctcheck.taint.points_to.takers import may_reach
-from ctcheck.taint.points_to.terms import ANY, Call, Store, Term, Word
+from ctcheck.taint.points_to.terms import ANY, ANY_ADDRESS, Call, Store, Term, Word
 from ctcheck.taint.points_to.variables import named_variable, unnamed_variable
 
 ANY_CODE, OUTSIDE_CODE = 0, -1  # in place of a callee. Outside code keeps to the usual convention
@@ -116,6 +117,7 @@ class Writers:
         if not functions.is_trusting:
             references = functions.references
             self._is_hopeless |= references.is_held_in_part(word) or references.is_held_unaligned(variable, word)
+            self._is_hopeless |= distances.lead_to_variable(functions, variable, word)
         self._watched[word] = variable
         self.unnamed |= named is None
         self.exported |= functions.references.is_exported(word)
@@ -185,8 +187,10 @@ class Writers:
             return term.offset < variable.stop and variable.start < term.offset + term.span + self._size
         if self._image.is_go or self._functions.is_trusting:
             return term.offset in variable or origin in variable
+        if term.offset in variable[:-1]:  # it may have been counted from an address in another section
+            return True
         if not self._functions.references.is_linked(section.start):
-            return origin == section.group
+            return origin == section.group or term == ANY_ADDRESS
         if not self._image.is_code(origin):  # a symbol's own address, or else one of which nothing is known
             return not origin or origin in variable
         if (function, origin) not in self._functions.meant:
