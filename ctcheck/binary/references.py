@@ -1,7 +1,7 @@
 """Which files know of an address, and which words of their data hold it."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 from ctcheck.binary.image import Image, Section
@@ -119,12 +119,16 @@ class References:
             found, others = unit.relocated_words()
             places = [(place, self._image.section_at(place)) for place in others]
             words = [(place, section.read(place, 8)) for place, section in places if section]
+            words += self._relocated_words(each for each in data if each.is_thread_local)  # copies of a template
         elif isinstance(unit, Linked):
             words = [(at, content) for section in data for at, content in self._aligned_words(section)]
         else:
-            fields = ((each, *field) for each in data for field in each.addresses_in(each.start, each.end - each.start))
-            words = [(at, each.read(at, end - at)) for each, at, end in fields if end - at == self._image.word_bytes]
+            words = self._relocated_words(data)
         return sorted(found + [Holder(int.from_bytes(content, "little"), place) for place, content in words])
+
+    def _relocated_words(self, data: Iterable[Section]) -> list[tuple[int, bytes]]:
+        fields = ((each, *field) for each in data for field in each.addresses_in(each.start, each.end - each.start))
+        return [(at, each.read(at, end - at)) for each, at, end in fields if end - at == self._image.word_bytes]
 
     def _aligned_words(self, section: Section) -> Iterator[tuple[int, bytes]]:
         content, size = section.read(section.start, len(section.stored)), self._image.word_bytes

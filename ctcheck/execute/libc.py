@@ -9,6 +9,7 @@ from typing import Any
 
 from ctcheck.execute.identity import HARDWARE_CAPABILITIES
 from ctcheck.execute.memory import PAGE, StopError
+from ctcheck.isa.operations import signed
 
 Machine = Any  # the one in `machine.py`, which imports this
 _PAGE_SIZE_KEY = 30  # _SC_PAGESIZE
@@ -94,6 +95,11 @@ def _once(machine: Machine, to: int, function: int) -> int:
     return 0
 
 
+def _draw_word(machine: Machine) -> int:
+    word: int = machine.random.getrandbits(32)
+    return signed(word, 32) if machine.arch.convention.extends_by_sign else word
+
+
 def _end(machine: Machine) -> int:
     raise StopError("it ends the program")
 
@@ -116,7 +122,7 @@ EFFECTS: dict[str, Callable[..., int | tuple[int, int]]] = {
     "set_up": lambda machine: 0,
     "draw": _draw,
     "draw_and_count": lambda machine, to, size: _draw(machine, to, size) + size,
-    "draw_word": lambda machine: machine.random.getrandbits(32),
+    "draw_word": _draw_word,
     "ask_kernel": lambda machine, key: {6: PAGE, 16: HARDWARE_CAPABILITIES}.get(key, 0),  # AT_PAGESZ and AT_HWCAP
     "ask_system": lambda machine, key=_PAGE_SIZE_KEY: PAGE if key & 0xFFFFFFFF == _PAGE_SIZE_KEY else 1,
     "errno": lambda machine: machine.errno,

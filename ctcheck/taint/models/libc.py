@@ -339,7 +339,7 @@ def _count_drawn(call: Call) -> None:
 
 
 def _draw_word(call: Call) -> None:
-    call.result = anything(32, secret=True)
+    call.result = anything(64, secret=True)  # RISC-V extends it by its sign
 
 
 def _ask(call: Call) -> None:

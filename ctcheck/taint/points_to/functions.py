@@ -123,8 +123,20 @@ class Functions:
     def _find_fragment(self, start: int) -> list[Decoded]:
         """The instructions of a short local function with no branch and no call, as compilers outline them."""
         code = self.code.run_from(start) if self.has_code(start) and not self.image.is_go else []
-        is_straight = 1 < len(code) <= _LONGEST_FRAGMENT and self.arch.flow(code[-1])[0] in ("return", "jump")
+        is_straight = 1 < len(code) <= _LONGEST_FRAGMENT and self._leaves(code[-1])
         return code if is_straight and not self.references.is_exported(start) and self._is_understood(code) else []
+
+    def _leaves(self, last: Decoded) -> bool:
+        """Whether it returns or makes a tail call, and is no jump to a loop's test or a case of a switch."""
+        flow, target = self.arch.flow(last)
+        if flow != "jump":
+            return flow == "return"
+        if target is not None:
+            return not self.has_code(target) or self.extent(target).start == target
+        rest = self.code_of(last.address)[1:]
+        return self.is_measured(last.address) and all(
+            "nop" in each.mnemonic or self.arch.flow(each)[0] == "trap" for each in rest
+        )
 
     def _is_understood(self, code: list[Decoded]) -> bool:
         return all(self.arch.lift(instruction).flow != "unsupported" for instruction in code)
