@@ -30,6 +30,7 @@ PACKAGES = (
 )  # fmt: skip
 NEW = Path(__file__).with_name("survey_new")
 MOST_SECONDS = 30  # of CPU time, after which a run counts as undecided
+MOST_SECONDS_FROM_START = 120
 TRUST = "--trust-pointers"  # a check is made again with this if a doubt suggests it
 SIZED = (
     "crypto_hash_sha512(out h[64], secret m[{0}], {1})",
@@ -47,6 +48,10 @@ class Subject(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.arch} {self.library} {self.words[-1]}"
+
+    @property
+    def seconds(self) -> int:
+        return MOST_SECONDS_FROM_START if "--from-start" in self.words else MOST_SECONDS
 
 
 class Run(NamedTuple):
@@ -134,7 +139,7 @@ def run(*words: str, seconds: int = MOST_SECONDS) -> Run:
 
 
 def confirm(subject: Subject) -> str:
-    findings = run("verify", *subject.words, seconds=4 * MOST_SECONDS).result["findings"]
+    findings = run("verify", *subject.words, seconds=4 * subject.seconds).result["findings"]
     if shown := sum(bool(finding["witness"]) for finding in findings):
         return f"witnesses for {shown} of {len(findings)} findings"
     pins = [word for word in subject.words if word.startswith(("--pin", TRUST))]  # memcheck sees what the machine picks
@@ -143,10 +148,10 @@ def confirm(subject: Subject) -> str:
 
 
 def examine(subject: Subject, confirming: bool) -> Row:
-    timed = run("verify", "--no-witnesses", *subject.words)
+    timed = run("verify", "--no-witnesses", *subject.words, seconds=subject.seconds)
     if timed.result["verdict"] == "inconclusive" and any(TRUST in each["reason"] for each in timed.result["doubts"]):
         subject = subject._replace(words=(TRUST, *subject.words))
-        timed = run("verify", "--no-witnesses", *subject.words)
+        timed = run("verify", "--no-witnesses", *subject.words, seconds=subject.seconds)
     row = Row(subject, timed, confirm(subject) if confirming and timed.result["verdict"] == "leak" else "")
     places = dict.fromkeys(f"{each['kind']} in {each['location']['function']}" for each in timed.result["findings"])
     reasons = dict.fromkeys(doubt["reason"] for doubt in timed.result["doubts"])
