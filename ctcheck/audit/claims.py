@@ -143,7 +143,9 @@ class Claims(Observer):
 
 
 def _options(value: Linear, constraints: Constraints) -> list[Number]:
-    return listed(value, constraints, tuning.MOST_OPTIONS) if any(atom.options for atom, _ in value.terms) else [value]
+    """One of them describes both calls. A secret may be a different one in each, so it stays whole."""
+    has_options = not value.secret and any(atom.options for atom, _ in value.terms)
+    return listed(value, constraints, tuning.MOST_OPTIONS) if has_options else [value]
 
 
 def _join(claims: set[Claim]) -> None:

@@ -131,3 +131,24 @@ def test_a_rule_that_is_broken_is_exposed(fault, tmp_path, undo):
     assert (sound.verdict, sound.violations, sound.endings["it returns"]) == ("proved", [], 4)
     undo(*change)
     assert audit(Target((shutil.copy(binary, tmp_path / "again.o"),), parse(contract)), 4, 30_000).violations
+
+
+EITHER_BIT = """
+.globl either
+either:
+    movzbl (%rsi), %eax
+    and $1, %eax
+    movzbl 1(%rsi), %ecx
+    and $1, %ecx
+    testb $2, (%rdx)
+    jz 1f
+    mov %rcx, %rax
+1:  mov %rax, (%rdi)
+    ret
+"""
+
+
+def test_each_call_may_take_another_option_of_a_named_secret(compile_source):
+    binary = compile_source(EITHER_BIT, "x86_64", ".S")
+    report = audit(Target((binary,), parse("either(out r[8], secret k[2], public p[1])")), 12, 100, care=2)
+    assert (report.verdict, report.violations, report.endings["it returns"]) == ("proved", [], 12)
