@@ -113,7 +113,13 @@ class Analysis:
 
     def _by_cases(self, plans: list[Plan], whole: Log) -> Log | None:
         """None if no case has anything to say, which the whole run then explains."""
-        first, *others = (self._concluded(*self._refined(each, self._run(each), len(plans))) for each in plans)
+        runs = [self._refined(each, self._run(each), len(plans)) for each in plans]
+        leftovers: dict[tuple[int, int], int] = {}
+        for place, secret in (item for _, log in runs for item in log.leftovers.items()):
+            leftovers[place] = leftovers.get(place, 0) | secret
+        if any(log.leftovers != leftovers for _, log in runs):  # one call's implementation need not be the next one's
+            return self._by_cases([each._replace(leftovers=tuple(leftovers.items())) for each in plans], whole)
+        first, *others = itertools.starmap(self._concluded, runs)
         if not any(each.returned or any(each.faults) for each in (first, *others)):
             return None
         for other in others:

@@ -7,8 +7,11 @@ import pytest
 
 from ctcheck import toolchain
 from ctcheck.binary.image import load
+from ctcheck.contract import parse
+from ctcheck.taint import analysis
 from ctcheck.taint.points_to.functions import Functions
 from ctcheck.taint.points_to.pointers import Pointers
+from ctcheck.target import Target
 
 PRELUDE = """
 #define APART __attribute__((noinline, used)) static
@@ -285,3 +288,27 @@ def test_an_address_that_code_takes_by_a_distance(flags, kind, tmp_path):
     toolchain.run(toolchain.llvm_tool("clang"), *words, "-o", tmp_path / "unit", stdin=source)
     stored, names = targets(load((tmp_path / "unit",)), "hook")
     assert "fast" in names or not stored.complete
+
+
+TWO_IMPLEMENTATIONS = """
+static volatile int kept, sink;
+static void keeps(const int *k) { kept = *k; }
+static void tests(const int *k) { if (kept) sink = 1; }
+static void (*volatile chosen)(const int *) = keeps;
+void choose(void) { chosen = tests; }
+void f(const int *k) { chosen(k); chosen(k); }
+"""
+
+
+def test_implementations_share_what_they_leave_in_globals(compile_source, monkeypatch):
+    """Each is checked by itself, here as after a first run that a doubt has ended before it saw any global written."""
+    cases, counts = analysis._cases, []
+
+    def without_leftovers(plan, log):
+        counts.append(len(plans := cases(plan, log)))
+        return [each._replace(leftovers=()) for each in plans]
+
+    monkeypatch.setattr(analysis, "_cases", without_leftovers)
+    target = Target((compile_source(TWO_IMPLEMENTATIONS, flags=("-O2", "-c")),), parse("f(secret k[4])"))
+    assert analysis.Analysis(target).settle().leaks
+    assert counts == [2]
