@@ -9,35 +9,47 @@ from collections.abc import Iterator
 
 from ctcheck.binary.image import Section
 from ctcheck.taint.points_to.functions import Functions
+from ctcheck.taint.points_to.variables import named_variable
 
 _ENTRY = 4  # bytes. A wider entry starts with the same number
 _LONGEST_TABLE = 1 << 14
+_FARTHEST = 1 << 28  # between the places that one table leads to. Most text and code reads as more
 
 
 def lead_to_variable(functions: Functions, variable: range, word: int) -> bool:
-    """Whether one in another section leads there from itself. Within a section, any small number would."""
-    own, found = functions.image.section_at(word), _leading_to(functions, variable, word)
-    return any(section is not own and not end % functions.arch.word_bytes for section, end, _ in found)
+    """One that lies in the variable is of no account, since its own address is followed already."""
+    size = functions.arch.word_bytes
+    words = range(variable.start + -variable.start % size, variable.stop, size)
+    tables = _tables(functions, words, word)
+    return any(table.stop <= variable.start or table.start >= variable.stop - 1 for table in tables)
 
 
 def lead_to_function(functions: Functions, function: int) -> bool:
-    """Whether one does so from itself, or in a table of functions, such as a relative table of virtual ones."""
     pointer = function + functions.arch.code_mark
-    for section, end, place in _leading_to(functions, range(pointer, pointer + _LONGEST_TABLE), function):
-        start = place - (end - pointer)
-        if start == place:
-            return True
-        if not section.executable and not start % _ENTRY and start >= section.start:
-            earlier = _entries(section, start, place)
-            if all(not entry or _may_be_function(functions, start + entry) for entry in earlier):
-                return True
-    return False
+    return any(_tables(functions, range(pointer, pointer + 1), function))
 
 
-def _may_be_function(functions: Functions, pointer: int) -> bool:
-    if functions.is_measured(pointer):
+def _tables(functions: Functions, targets: range, subject: int) -> Iterator[range]:
+    """The bytes that may be a table whose last entry leads from its start to a target. It may be the only entry."""
+    for section, end, place in _leading_to(functions, range(targets.start, targets.stop + _LONGEST_TABLE), subject):
+        holder = named_variable(functions, place, _ENTRY)
+        lowest = max(holder.start if holder else section.start, place - (end - targets.start), place - _LONGEST_TABLE)
+        entries = list[int]()
+        for start in range(place, lowest - 1, -_ENTRY):
+            entries += _entries(section, start, min(start + _ENTRY, place))
+            if entries and abs(entries[-1]) > _FARTHEST + abs(end - place):
+                break
+            if start + end - place in targets and all(_may_be_entry(functions, start, each) for each in entries):
+                yield range(start, place + _ENTRY)
+
+
+def _may_be_entry(functions: Functions, start: int, entry: int) -> bool:
+    """It may lead to a function or to data, or be the upper half of a wider one. A switch's lead to labels."""
+    if entry in (0, -1):
+        return True
+    if functions.is_measured(pointer := start + entry):
         return pointer - functions.extent(pointer).start <= functions.arch.code_mark
-    return functions.image.is_code(pointer) or bool(functions.image.import_at(pointer))
+    return bool(functions.image.section_at(pointer) or functions.image.import_at(pointer))
 
 
 def _leading_to(functions: Functions, targets: range, subject: int) -> Iterator[tuple[Section, int, int]]:

@@ -61,7 +61,7 @@ def outside_may_read(functions: Functions, known: Function | None, number: int) 
 
 def may_read(functions: Functions, function: int, register: str, clean: set[int]) -> bool:
     """Whether it or a direct callee may use what a register holds on entry. From the `clean` places, nothing does."""
-    seen, pending = set[int](), [function]
+    seen, pending, saving = set[int](), [function], set[range]()
     while pending:
         address = pending.pop()
         if address in seen or address in clean or not functions.has_code(address):
@@ -73,8 +73,13 @@ def may_read(functions: Functions, function: int, register: str, clean: set[int]
         if meaning.flow == "unsupported" or meaning.target == register:
             return True
         for op in meaning.ops:
-            if register in op.args and not _is_save(functions, address, op, register):
-                return True
+            if register in op.args:
+                extent = functions.extent(address)
+                is_save = op.kind == "store" and op.args[0] != register and extent not in saving
+                if not (is_save and (exits := _restoring_exits(functions, extent, register))):
+                    return True
+                saving.add(extent)  # a second store is a spill
+                pending += exits
             if op.out == register:
                 break
         else:
@@ -83,15 +88,26 @@ def may_read(functions: Functions, function: int, register: str, clean: set[int]
     return False
 
 
-def _is_save(functions: Functions, address: int, op: Op, register: str) -> bool:
-    if op.kind != "store" or op.args[0] == register or register not in functions.arch.convention.callee_saved:
-        return False
-    code = (
-        each
-        for each in functions.code_of(functions.extent(address).start)
-        if register in each.operands or not each.operands
-    )
-    return register in saved([op, *(op for each in code for op in functions.arch.lift(each).ops)])
+def _restoring_exits(functions: Functions, extent: range, register: str) -> list[int]:
+    """The returns and jumps that come after a load of the register, with no use of it between.
+
+    Without one, a store of it is no save. And a tail call may be handed what was only spilled.
+    """
+    if register not in functions.arch.convention.callee_saved:
+        return []
+    exits, loaded = list[int](), set[Operand]()
+    for instruction in functions.code_of(extent.start):
+        flow, target = functions.arch.flow(instruction)
+        if register in instruction.operands or register in loaded or not instruction.operands:
+            for op in functions.arch.lift(instruction).ops:
+                is_load = op.kind == "load" or (op.kind == "copy" and op.args[0] in loaded - {register})
+                loaded -= {op.out, *op.args}
+                loaded.update([op.out] * is_load)
+        if register in loaded and (flow == "return" or (flow in ("jump", "branch") and (target or 0) not in extent)):
+            exits.append(instruction.address)
+        if flow not in ("next", "branch"):
+            loaded.clear()
+    return exits
 
 
 def _following(functions: Functions, instruction: Decoded, register: str) -> Iterator[int]:

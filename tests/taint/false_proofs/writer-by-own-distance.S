@@ -6,6 +6,8 @@
 // expect leak/inconclusive | f(secret s) | with x86_64-linux-gnu-gcc -DTARGET=impl -DSTORE -DPLACE=.rodata -shared -nostdlib
 // expect leak/inconclusive | f(secret s) | with x86_64-linux-gnu-gcc -DTARGET=impl -DSTORE -DPLACE=.text
 // expect leak/inconclusive | f(secret s) | with x86_64-linux-gnu-gcc -DTARGET=impl -DSTORE -DPLACE=.text -shared -nostdlib
+// expect leak/inconclusive | f(secret s) | with x86_64-linux-gnu-gcc -DTARGET=impl -DSTORE -DPLACE=.data
+// expect leak/inconclusive | f(secret s) | with x86_64-linux-gnu-gcc -DTARGET=impl -DSTORE -DPLACE=.data -shared -nostdlib
 #define FN(n) .type n,@function; n:
 #define END(n) .size n,.-n
 	.text
