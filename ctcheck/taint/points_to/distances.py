@@ -62,8 +62,19 @@ def _leading_to(functions: Functions, targets: range, subject: int) -> Iterator[
             functions.ends[section] = _find_ends(section)
         ends = functions.ends[section]
         for end, place in ends[bisect_left(ends, (targets.start,)) : bisect_left(ends, (targets.stop,))]:
-            if not functions.is_measured(place):  # or else that function's summary has what it does with it
+            if not _is_in_instruction(functions, place):  # or else a summary has what is done with it
                 yield section, end, place
+
+
+def _is_in_instruction(functions: Functions, place: int) -> bool:
+    """Assembly may keep a table inside a function, where no path leads."""
+    if not functions.is_measured(place):
+        return False
+    extent = functions.extent(place)
+    if extent not in functions.reached:
+        blocks = functions.code.graph(extent.start, {}).blocks.values()
+        functions.reached[extent] = [range(each.start, each.end) for each in blocks]
+    return any(place in block for block in functions.reached[extent])
 
 
 def _find_ends(section: Section) -> list[tuple[int, int]]:

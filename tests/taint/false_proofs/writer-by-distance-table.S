@@ -5,6 +5,7 @@
 // expect leak/inconclusive | f(secret s) | with x86_64-linux-gnu-gcc -DSTORE -DPLACE=.text
 // expect leak/inconclusive | f(secret s) | with x86_64-linux-gnu-gcc -DSTORE -DPLACE=.rodata -shared -nostdlib
 // expect leak/inconclusive | f(secret s) | with x86_64-linux-gnu-gcc -DSTORE -DPLACE=.data
+// expect leak/inconclusive | f(secret s) | with x86_64-linux-gnu-gcc -DPLACE=.text -DINSIDE
 // expect proved | f(secret s) | with x86_64-linux-gnu-gcc -DSTORE -DPLACE=.data -DHARMLESS
 #define FN(n) .type n,@function; n:
 #define END(n) .size n,.-n
@@ -22,7 +23,9 @@ FN(setup) lea table(%rip),%rdi; mov $1,%esi; call resolve; lea slow(%rip),%rdi
 #else
 	jmp *%rax
 #endif
+#ifndef INSIDE
 END(setup)
+#endif
 	.section PLACE
 	.balign 4
 #ifndef STORE
@@ -31,6 +34,9 @@ table: .long fast-table, set-table
 table: .long spare-table, spare-table
 #else
 table: .long spare-table, impl-table
+#endif
+#ifdef INSIDE
+END(setup)
 #endif
 	.data
 	.balign 8
