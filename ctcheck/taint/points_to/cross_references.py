@@ -42,7 +42,7 @@ class CrossReferences(References):
         sections = (section for unit in self._units(subject) for section in unit.sections())
         return [section for section in sections if not section.executable and section.role != "loader"]
 
-    def is_held_in_part(self, subject: int) -> bool:
+    def is_held_in_part(self, subject: int, most_bytes: int = WIDEST_ACCESS) -> bool:
         """Whether data in an object refers to its section by anything but a whole address, such as a distance."""
         group, data = self._image.group_of(subject), self.data_beside(subject)
         patches = (
@@ -51,6 +51,7 @@ class CrossReferences(References):
         return any(
             patch.group == group and not (patch.is_address and patch.end - patch.start == self._image.word_bytes)
             for patch in patches
+            if patch.end - patch.start <= most_bytes
         )
 
     def is_held_unaligned(self, targets: range, subject: int) -> bool:

@@ -3,17 +3,21 @@
 Any code that is handed such a word's address can add the two, and no relocation need be left to show it.
 """
 
+import itertools
 import struct
 from bisect import bisect_left
 from collections.abc import Iterator
 
 from ctcheck.binary.image import Section
 from ctcheck.taint.points_to.functions import Functions
+from ctcheck.taint.points_to.takers import taken
 from ctcheck.taint.points_to.variables import named_variable
 
 _ENTRY = 4  # bytes. A wider entry starts with the same number
 _LONGEST_TABLE = 1 << 14
 _FARTHEST = 1 << 28  # between the places that one table leads to. Most text and code reads as more
+_SHORT_ENTRIES, _SCALES = "bBhH", (1, 2, 4)  # as `struct` names them, and what they may be multiplied by
+_SHORT_REACH = (max(_SCALES) << 16) + _LONGEST_TABLE
 
 
 def lead_to_variable(functions: Functions, variable: range, word: int) -> bool:
@@ -26,7 +30,50 @@ def lead_to_variable(functions: Functions, variable: range, word: int) -> bool:
 
 def lead_to_function(functions: Functions, function: int) -> bool:
     pointer = function + functions.arch.code_mark
-    return any(_tables(functions, range(pointer, pointer + 1), function))
+    return (
+        any(_tables(functions, range(pointer, pointer + 1), function))
+        or not _short_ends(functions, function).isdisjoint((function, pointer))
+        or functions.references.is_held_in_part(function, most_bytes=_ENTRY - 1)
+    )
+
+
+def _short_ends(functions: Functions, function: int) -> set[int]:
+    """Where tables of 8 or 16 bits may lead. Most bytes would pass for one, so it starts at an address that is taken.
+
+    In an object, a distance from another section has a relocation.
+    """
+    section = functions.image.section_at(function)
+    if section is None or functions.image.is_go or functions.is_too_large(function):
+        return set()
+    if section not in functions.short_ends:
+        reach = _SHORT_REACH * functions.references.is_linked(function)
+        starts = taken(functions, function, range(max(section.start - reach, 1), section.end + reach))
+        tables = (start for start in starts if not _is_in_instruction(functions, start))
+        points = _entry_points(functions, function)
+        functions.short_ends[section] = {end for start in tables for end in _short_table(functions, start, points)}
+    return functions.short_ends[section]
+
+
+def _entry_points(functions: Functions, function: int) -> set[int]:
+    """Where each function beside it starts, and all the code that is in no function of known size."""
+    marked = 1 + functions.arch.code_mark
+    extents = map(functions.extent, functions.all_beside(function))
+    return set().union(*(each[:marked] if functions.is_measured(each.start) else each for each in extents))
+
+
+def _short_table(functions: Functions, start: int, entry_points: set[int]) -> Iterator[int]:
+    """In each way of reading it, for as long as its entries lead to those or to nothing."""
+    section = functions.image.section_at(start)
+    content = section.read(start, min(_LONGEST_TABLE, section.end - start)).rstrip(b"\0") if section else b""
+    for kind, scale, is_from_itself in itertools.product(_SHORT_ENTRIES, _SCALES, (False, True)):
+        size = struct.calcsize(kind)
+        entries = struct.iter_unpack(f"<{kind}", content + bytes(len(content) % size))
+        for number, (entry,) in enumerate(entries):
+            end = start + number * size * is_from_itself + entry * scale
+            if entry and end not in entry_points:
+                break
+            if entry:
+                yield end
 
 
 def _tables(functions: Functions, targets: range, subject: int) -> Iterator[range]:
@@ -71,6 +118,8 @@ def _is_in_instruction(functions: Functions, place: int) -> bool:
     if not functions.is_measured(place):
         return False
     extent = functions.extent(place)
+    if place == extent.start:
+        return True
     if extent not in functions.reached:
         blocks = functions.code.graph(extent.start, {}).blocks.values()
         functions.reached[extent] = [range(each.start, each.end) for each in blocks]

@@ -26,8 +26,9 @@ class Functions:
         """If it `is_trusting`, the user has said that a pointer has no writers but those that plainly name it."""
         self.image, self.is_trusting = image, is_trusting
         self.references = CrossReferences(image)
-        self.ends: dict[Section, list[tuple[int, int]]] = {}  # these two as `distances` has found
+        self.ends: dict[Section, list[tuple[int, int]]] = {}  # these three as `distances` has found
         self.reached: dict[range, list[range]] = {}
+        self.short_ends: dict[Section, set[int]] = {}
         self.summaries: dict[int, Summary] = {}
         self.meant: dict[tuple[int, int], set[Section] | None] = {}  # as `provenance` has found
         self.overwritten: dict[int, frozenset[str]] = {}  # as `registers` has found

@@ -6,7 +6,23 @@
 // expect leak/inconclusive | f(secret s) | with x86_64-linux-gnu-gcc -DSTORE -DPLACE=.rodata -shared -nostdlib
 // expect leak/inconclusive | f(secret s) | with x86_64-linux-gnu-gcc -DSTORE -DPLACE=.data
 // expect leak/inconclusive | f(secret s) | with x86_64-linux-gnu-gcc -DPLACE=.text -DINSIDE
+// expect leak/inconclusive | f(secret s) | with x86_64-linux-gnu-gcc -DPLACE=.text -DSHORT
+// expect leak/inconclusive | f(secret s) | with x86_64-linux-gnu-gcc -DPLACE=.text -DSHORT -shared -nostdlib
+// expect leak/inconclusive | f(secret s) | with x86_64-linux-gnu-gcc -DPLACE=.rodata -DSHORT
+// expect leak/inconclusive | f(secret s) | with x86_64-linux-gnu-gcc -DPLACE=.rodata -DSHORT -shared -nostdlib
+// expect leak/inconclusive | f(secret s) | with x86_64-linux-gnu-gcc -DPLACE=.text -DSHORT -no-pie -nostdlib -Wl,-ef
+// expect leak/inconclusive | f(secret s) | with x86_64-linux-gnu-gcc -DPLACE=.text -DBYTES -shared -nostdlib
 // expect proved | f(secret s) | with x86_64-linux-gnu-gcc -DSTORE -DPLACE=.data -DHARMLESS
+#if defined SHORT
+#define ENTRIES .short
+#define LOAD movswq (%rdi,%rsi,2),%rax
+#elif defined BYTES
+#define ENTRIES .byte
+#define LOAD movsbq (%rdi,%rsi),%rax
+#else
+#define ENTRIES .long
+#define LOAD movslq (%rdi,%rsi,4),%rax
+#endif
 #define FN(n) .type n,@function; n:
 #define END(n) .size n,.-n
 	.text
@@ -16,7 +32,7 @@ FN(slow) test $1,%dil; jz 1f; nop; 1: ret; END(slow)
 FN(f) jmp *impl(%rip); END(f)
 FN(set) test %rdi,%rdi; jz 1f; mov %rdi,impl(%rip); 1: ret; END(set)
 FN(reset) lea fast(%rip),%rdi; jmp set; END(reset)
-FN(resolve) movslq (%rdi,%rsi,4),%rax; test %rax,%rax; jz 1f; add %rdi,%rax; 1: ret; END(resolve)
+FN(resolve) LOAD; test %rax,%rax; jz 1f; add %rdi,%rax; 1: ret; END(resolve)
 FN(setup) lea table(%rip),%rdi; mov $1,%esi; call resolve; lea slow(%rip),%rdi
 #ifdef STORE
 	mov %rdi,(%rax); xor %eax,%eax; ret
@@ -29,11 +45,11 @@ END(setup)
 	.section PLACE
 	.balign 4
 #ifndef STORE
-table: .long fast-table, set-table
+table: ENTRIES fast-table, set-table
 #elif defined HARMLESS
-table: .long spare-table, spare-table
+table: ENTRIES spare-table, spare-table
 #else
-table: .long spare-table, impl-table
+table: ENTRIES spare-table, impl-table
 #endif
 #ifdef INSIDE
 END(setup)
