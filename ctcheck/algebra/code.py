@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ctcheck.algebra.faults import can_fault, needs_alignment
 from ctcheck.algebra.memory import StopError
 from ctcheck.binary.image import Image, Section
 from ctcheck.code.addresses import with_addresses_marked
@@ -61,9 +60,9 @@ class Code(dict[int, Instruction]):
                 meaning = Meaning((), "unsupported", note="a constant cannot be told from an address beside it")
             adds_page_offset |= int.from_bytes(field, "little") not in marked
         meaning = meaning._replace(ops=tuple(_with_whole_addresses(meaning.ops)))
-        if can_fault(self._image.arch, decoded):
+        if decoded.mnemonic in self._arch.faulting_divisions:
             meaning = meaning._replace(ops=tuple(_with_checked_divisions(meaning.ops)))
-        is_strict = needs_alignment(self._image.arch, decoded)
+        is_strict = self._arch.needs_alignment is not None and self._arch.needs_alignment(decoded)
         return Instruction(decoded.text, decoded.address + decoded.size, meaning, adds_page_offset, is_strict)
 
 

@@ -1,27 +1,8 @@
-"""The faults that the meaning of an instruction leaves out: of division, alignment and pointer authentication."""
+"""The faults that the meaning of an instruction leaves out: of division and of pointer authentication."""
 
 from ctcheck.algebra import terms
 from ctcheck.algebra.lowering import lower
 from ctcheck.algebra.terms import Value
-from ctcheck.isa.ir import Decoded
-
-# Intel's manual, volume 1, "Memory alignment". Any other SSE instruction needs its 16-byte operand aligned.
-_UNALIGNED_SSE = ("movups", "movupd", "movdqu", "lddqu")
-_ALIGNED_AVX = (
-    *("vmovaps", "vmovapd", "vmovdqa", "vmovdqa32", "vmovdqa64"),
-    *("vmovntps", "vmovntpd", "vmovntdq", "vmovntdqa"),
-)
-
-
-def needs_alignment(arch: str, instruction: Decoded) -> bool:
-    """Whether an access of 16 bytes or more faults unless its address is a multiple of its size."""
-    name = instruction.mnemonic
-    return arch == "x86_64" and (name in _ALIGNED_AVX if name.startswith("v") else name not in _UNALIGNED_SSE)
-
-
-def can_fault(arch: str, instruction: Decoded) -> bool:
-    """Whether it divides, and faults if the divisor is 0 or the quotient needs more than half of its width."""
-    return arch == "x86_64" and instruction.mnemonic in ("div", "idiv")
 
 
 def pointer_key(instruction: str) -> str:

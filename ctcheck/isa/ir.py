@@ -133,6 +133,10 @@ class Architecture:
     has_data_independent_timing: Callable[[Decoded], bool] | None  # on the list of DOIT, DIT or Zkt, if there is one
     references: str  # the module that finds where code names an address
     barriers: tuple[tuple[str, ...], ...] = ()  # the runs of instructions that no mispredicted path gets past
+    # These fault if the divisor is 0, or if the quotient needs more than half of the dividend's width.
+    faulting_divisions: tuple[str, ...] = ()
+    # Whether an access of 16 bytes or more faults unless its address is a multiple of its size.
+    needs_alignment: Callable[[Decoded], bool] | None = None
     global_pointer: str = ""  # holds one address in a program's data, which the linker chooses
     stack_alignment: int = 16
     code_mark: int = 0  # is added to a return address, and to a pointer to a function

@@ -6,6 +6,7 @@ from ctcheck.isa.ir import Architecture, ClientRequest, Convention
 from ctcheck.isa.x86_64.control import flow
 from ctcheck.isa.x86_64.decoding import decode
 from ctcheck.isa.x86_64.doit import has_data_independent_timing
+from ctcheck.isa.x86_64.faults import needs_alignment
 from ctcheck.isa.x86_64.lifting import lift
 from ctcheck.isa.x86_64.places import FLAGS, REGISTERS
 
@@ -54,6 +55,8 @@ ARCHITECTURE = Architecture(
     has_data_independent_timing=has_data_independent_timing,
     references="ctcheck.isa.x86_64.references",
     barriers=(("lfence",), ("cpuid",)),
+    faulting_divisions=("div", "idiv"),
+    needs_alignment=needs_alignment,
 )
 _MICROSOFT = Convention(
     arguments=("rcx", "rdx", "r8", "r9"),
