@@ -8,6 +8,7 @@ import os
 import signal
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -47,7 +48,7 @@ def started(command: Sequence[str | Path], **options: Any) -> Iterator["subproce
         with subprocess.Popen(command, **options) as process:
             yield process
         return
-    with _guard(_END_GROUP) as group, subprocess.Popen(command, process_group=group, **options) as process:
+    with _guard(_END_GROUP) as group, _start_in(group, command, options) as process:
         try:
             yield process
         finally:
@@ -55,6 +56,15 @@ def started(command: Sequence[str | Path], **options: Any) -> Iterator["subproce
             with suppress(subprocess.TimeoutExpired):
                 process.wait(_SECONDS_TO_END)
             _signal_group(group, signal.SIGKILL)
+
+
+def _start_in(group: int, command: Sequence[str | Path], options: dict[str, Any]) -> "subprocess.Popen[Any]":
+    try:
+        return subprocess.Popen(command, process_group=group, **options)
+    except KeyboardInterrupt:  # the program may be running already
+        _signal_group(group, signal.SIGTERM)
+        time.sleep(_SECONDS_TO_END)
+        raise
 
 
 @contextmanager

@@ -134,3 +134,20 @@ def test_a_function_that_forks(ctcheck, compile_source, tmp_path, command, outco
     assert "fork" not in (result.get("reason") or "")
     wait_until(lambda: not running_with(tmp_path))
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_a_program_can_tidy_up_after_an_interrupt_while_it_is_being_started(tmp_path, monkeypatch):
+    start, script = subprocess.Popen, "trap 'rm temporary; exit' TERM; touch temporary; sleep 60 & wait"
+
+    def interrupted(command, **options):
+        process = start(command, **options)
+        if script not in command:
+            return process
+        wait_until((tmp_path / "temporary").exists)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(subprocess, "Popen", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        toolchain.run("sh", "-c", script, cwd=tmp_path)
+    assert not list(tmp_path.iterdir())

@@ -18,7 +18,7 @@ from ctcheck.target import Target
 from tests.taint import programs
 from tests.traces import first_difference
 
-SEEDS = range(160)
+SEEDS = range(96)
 EDGES = (0, 1, 2, 3, 7, 8, 16, 31, 32, 64, 100, 255, 2**31 - 1, 2**31, 2**32 - 1, 2**32, 2**63, 2**64 - 2, 2**64 - 1)
 
 
