@@ -6,7 +6,7 @@ from ctcheck.taint.points_to import distances
 from ctcheck.taint.points_to.functions import Functions
 from ctcheck.taint.points_to.registers import may_read, outside_may_read
 from ctcheck.taint.points_to.summary import summary_of
-from ctcheck.taint.points_to.takers import may_reach
+from ctcheck.taint.points_to.takers import FOR_THE_LOADER, may_reach
 from ctcheck.taint.points_to.terms import ANY_ADDRESS, Call
 
 
@@ -85,7 +85,7 @@ def _find_callers(functions: Functions, function: int) -> tuple[set[int], bool]:
     pool = (each.start for each in references.pool_words(function) if _content(each) in pointers)
     users = functions.around(sites) | functions.readers(pool)
     roles = {functions.image.role_at(each.address) for each in references.holders(pointers, function)}
-    is_held = bool(roles - {"addresses", "constructors", "handlers"})
+    is_held = bool(roles - {"addresses", *FOR_THE_LOADER})
     is_hidden = not functions.is_trusting and (
         references.may_be_hidden(function)
         or references.is_held_unaligned(pointers, function)

@@ -69,11 +69,12 @@ def _short_table(functions: Functions, start: int, entry_points: set[int]) -> It
         size = struct.calcsize(kind)
         entries = struct.iter_unpack(f"<{kind}", content + bytes(len(content) % size))
         for number, (entry,) in enumerate(entries):
+            if not entry:
+                continue
             end = start + number * size * is_from_itself + entry * scale
-            if entry and end not in entry_points:
+            if end not in entry_points:
                 break
-            if entry:
-                yield end
+            yield end
 
 
 def _tables(functions: Functions, targets: range, subject: int) -> Iterator[range]:

@@ -136,9 +136,7 @@ class Functions:
         if target is not None:
             return not self.has_code(target) or self.extent(target).start == target
         rest = self.code_of(last.address)[1:]
-        return self.is_measured(last.address) and all(
-            "nop" in each.mnemonic or self.arch.flow(each)[0] == "trap" for each in rest
-        )
+        return self.is_measured(last.address) and all(map(self.code.is_padding, rest))
 
     def _is_understood(self, code: list[Decoded]) -> bool:
         return all(self.arch.lift(instruction).flow != "unsupported" for instruction in code)

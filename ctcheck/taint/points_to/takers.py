@@ -5,7 +5,7 @@ from ctcheck.taint.points_to.functions import Functions
 from ctcheck.taint.points_to.registers import overwritten
 from ctcheck.taint.points_to.summary import summary_of
 
-_FOR_THE_LOADER = ("constructors", "handlers")
+FOR_THE_LOADER = ("constructors", "handlers")
 
 
 def may_reach(functions: Functions, word: int, variable: range) -> set[int]:
@@ -19,7 +19,7 @@ def may_reach(functions: Functions, word: int, variable: range) -> set[int]:
 def taken(functions: Functions, subject: int, within: range) -> set[int]:
     """The addresses in a range that the code around `subject` may take, or that its data holds for that code."""
     holders = functions.references.holders(within, subject)
-    found = {each.content for each in holders if functions.image.role_at(each.address) not in _FOR_THE_LOADER}
+    found = {each.content for each in holders if functions.image.role_at(each.address) not in FOR_THE_LOADER}
     if not functions.references.is_linked(subject):
         users = functions.users(within, subject)
     elif functions.image.fixed_addresses:
